@@ -1,0 +1,1 @@
+"""Dagster assets and checks: each names a step of the library and what it depends on."""

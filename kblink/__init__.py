@@ -1,0 +1,1 @@
+"""Learn any knowledge base, then map phrases and link mentions to its entities."""

@@ -1,0 +1,38 @@
+"""Accuracy of rankings."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+_Z_95 = 1.959964
+
+
+class Metric(NamedTuple):
+    """A row of the `metrics` table, less its build."""
+
+    task: str
+    model: str
+    protocol: str
+    metric: str
+    value: float
+    n: int
+
+
+def rank_of(ranking: Sequence[str], right: Collection[str]) -> float:
+    """The position of the first right answer, from 1; infinite if there is none."""
+    return next((rank for rank, found in enumerate(ranking, 1) if found in right), np.inf)
+
+
+def rank_metrics(ranks: np.ndarray) -> dict[str, float]:
+    return {f"top-{k}": float(np.mean(ranks <= k)) for k in (1, 10, 20, 100)} | {
+        "mrr": float(np.mean(1 / ranks))
+    }
+
+
+def wilson_interval(share: float, n: int) -> tuple[float, float]:
+    """The 95% interval of a share that was measured on n rows."""
+    centre = share + _Z_95**2 / (2 * n)
+    margin = _Z_95 * np.sqrt(share * (1 - share) / n + _Z_95**2 / (4 * n**2))
+    scale = 1 + _Z_95**2 / n
+    return float((centre - margin) / scale), float((centre + margin) / scale)

@@ -1,0 +1,1 @@
+"""One reader for each knowledge base format, all yielding the same tables."""

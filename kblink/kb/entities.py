@@ -1,0 +1,112 @@
+"""The active entities of a KB, numbered, with their hierarchy and every id that leads to them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from kblink.errors import KblinkError
+from kblink.kb.model import IS_A
+
+
+class Entities:
+    """Models refer to an entity by its number: its position among the active rows of `entities`."""
+
+    def __init__(self, entities: pl.DataFrame, edges: pl.DataFrame) -> None:
+        self.table = entities.filter("active")
+        self.ids: list[str] = self.table["entity_id"].to_list()
+        self.names: list[str] = self.table["name"].to_list()
+        self._all = entities
+        self._edges = edges
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(
+            pl.read_parquet(folder / "entities.parquet"), pl.read_parquet(folder / "edges.parquet")
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def number(self) -> dict[str, int]:
+        return {entity_id: number for number, entity_id in enumerate(self.ids)}
+
+    def numbered(self, table: pl.DataFrame, column: str = "entity_id") -> pl.DataFrame:
+        """Keep the rows about active entities, adding their number: `x_id` gives the column `x`."""
+        numbers = self.table.select(
+            pl.col("entity_id").alias(column),
+            pl.int_range(pl.len(), dtype=pl.Int32).alias(column.removesuffix("_id")),
+        )
+        return table.join(numbers, on=column, maintain_order="left")
+
+    @cached_property
+    def edges(self) -> pl.DataFrame:
+        """The edges between active entities, with their ends numbered in `subject` and `object`."""
+        return self.numbered(self.numbered(self._edges, "subject_id"), "object_id")
+
+    @cached_property
+    def parents(self) -> list[list[int]]:
+        return self._neighbours("subject", "object")
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        return self._neighbours("object", "subject")
+
+    def branch(self, entity_id: str) -> np.ndarray:
+        """A mask of the entity and all its descendants."""
+        roots = self.current(entity_id)
+        if not roots:
+            raise KblinkError(f"{entity_id!r} is not the id of an active entity of this KB.")
+        mask = np.zeros(len(self), dtype=bool)
+        mask[list(reachable([self.number[root] for root in roots], self.children))] = True
+        return mask
+
+    def current(self, entity_id: str) -> list[str]:
+        """The active ids that an id stands for: itself, its main id, or its replacements."""
+        found, seen, queue = [], {entity_id}, [entity_id]
+        for known in queue:
+            if known in self.number:
+                found.append(known)
+                continue
+            successors = [other for other in self._successors.get(known, []) if other not in seen]
+            seen.update(successors)
+            queue.extend(successors)
+        return found
+
+    @cached_property
+    def retired(self) -> frozenset[str]:
+        return frozenset(self._all.filter(~pl.col("active"))["entity_id"])
+
+    @cached_property
+    def _successors(self) -> dict[str, list[str]]:
+        successors = defaultdict(list)
+        for entity_id, alt_ids, replaced_by in self._all.select(
+            "entity_id", "alt_ids", "replaced_by"
+        ).iter_rows():
+            successors[entity_id].extend(replaced_by)
+            for alt_id in alt_ids:
+                successors[alt_id].append(entity_id)
+        return {known: list(dict.fromkeys(ids)) for known, ids in successors.items() if ids}
+
+    def _neighbours(self, start: str, end: str) -> list[list[int]]:
+        neighbours: list[list[int]] = [[] for _ in self.ids]
+        for one, other in self.edges.filter(predicate=IS_A).select(start, end).iter_rows():
+            neighbours[one].append(other)
+        return neighbours
+
+
+def reachable(starts: Iterable[int], neighbours: list[list[int]]) -> set[int]:
+    """The starts and all that they lead to. Cycles are harmless."""
+    seen = set(starts)
+    stack = list(seen)
+    while stack:
+        for neighbour in neighbours[stack.pop()]:
+            if neighbour not in seen:
+                seen.add(neighbour)
+                stack.append(neighbour)
+    return seen

@@ -1,0 +1,49 @@
+"""What `map` and `link` are asked, and what they answer."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypedDict
+
+MAX_TEXT = 100_000
+"""The longest text or context that is answered, in code points."""
+
+Status = Literal["accept", "review", "none", "error"]
+
+
+class Query(NamedTuple):
+    """One row of a Texts table."""
+
+    text: str
+    context: str | None = None
+    start: int | None = None
+    end: int | None = None
+    candidates: tuple[str, ...] | None = None
+
+
+class Ranked(TypedDict):
+    """One entry of a ranking."""
+
+    id: str
+    name: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Match:
+    """The answer for one phrase. The fields are the result columns."""
+
+    match_id: str | None
+    match_name: str | None
+    match_confidence: float
+    match_status: Status
+    match_evidence: str
+    match_ranking: list[Ranked]
+    match_release: str
+
+
+@dataclass(frozen=True)
+class Link(Match):
+    """The answer for one mention, which is `text[start:end]`. A refused row may lack all three."""
+
+    start: int | None
+    end: int | None
+    mention: str | None

@@ -1,0 +1,102 @@
+"""Settings of the entity space, MS-LSTM and the hybrid mapper."""
+
+from typing import Any
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from kblink.settings.section import Section
+
+
+class Holdout(Section):
+    """The KB texts that training does not see."""
+
+    share: float = Field(0.12, ge=0, le=0.5)
+    """The share of definitions and of synonyms held out: 5 parts for tuning, 7 for the report."""
+    limit: PositiveInt = 2000
+    """The most definitions, and the most synonyms, in each part."""
+    graph_seen: float = Field(0.02, ge=0, le=0.5)
+    """The share of definitions that feed the graph but not MS-LSTM's training pairs."""
+
+
+class Features(Section):
+    """The textual nodes of the graph."""
+
+    compounds: bool = True
+    """Add two-word compounds found in at least two entities."""
+    limit: PositiveInt = 100_000
+    """The most features. Words come before compounds, and the widespread before the rare."""
+
+
+class Walks(Section):
+    """The walk corpus (eq. 2)."""
+
+    lambda_: float = Field(1.0, ge=0, le=1, alias="lambda")
+    """The probability of stepping from an entity to a textual node. 0 is DeepWalk."""
+    length: int = Field(20, ge=2, le=10_000)
+    """Nodes in a walk."""
+    per_node: PositiveInt = 10
+    """Walks that start at each node."""
+    max_tokens: NonNegativeInt = 16_000_000
+    """A budget: a large graph gets fewer walks for each node, but at least 2. 0 is no limit."""
+
+
+class Skipgram(Section):
+    """The entity vectors (eq. 1)."""
+
+    dimensions: PositiveInt = 150
+    """The size of an entity vector."""
+    window: PositiveInt = 5
+    """Nodes on each side that a node predicts."""
+    negative: PositiveInt = 5
+    """Negative samples for each pair."""
+    epochs: PositiveInt = 1
+    """Passes over the walks."""
+
+
+class MsLstm(Section):
+    """The multi-sense LSTM."""
+
+    enabled: bool = True
+    """Build it. Without it, `--model ms-lstm` is refused."""
+    senses: PositiveInt = 3
+    """Sense vectors for each word (k)."""
+    dimensions: PositiveInt = 150
+    """The size of a word's generic and sense vectors."""
+    hidden: PositiveInt = 200
+    """The size of each LSTM layer's state."""
+    attention: PositiveInt = 50
+    """Hidden units of the attention, for each sense."""
+    dropout: float = Field(0.1, ge=0, lt=1)
+    """Dropout before and after the LSTM layers."""
+    sense_step: NonNegativeFloat = 0.001
+    """The step size of the sense update (eq. 5). 0 turns it off."""
+    anchors: bool = True
+    """Also train on each textual feature, paired with its own vector."""
+    warm_start: bool = True
+    """Start a word's vectors from its vector in the graph, rather than at random."""
+    learning_rate: PositiveFloat = 0.003
+    """Adam's step size."""
+    batch_size: PositiveInt = 128
+    """Texts in a training step."""
+    epochs: PositiveInt = 20
+    """The most passes over the training pairs."""
+    max_steps: NonNegativeInt = 3000
+    """A budget of training steps. 0 is no limit."""
+    patience: NonNegativeInt = 3
+    """Stop after this many epochs with no gain on held-out texts. 0 never stops early."""
+
+
+class Mapper(Section):
+    """The hybrid mapper."""
+
+
+MAPPING_PROFILES: dict[str, dict[str, Any]] = {
+    "default": {},
+    "fast": {"ms_lstm.enabled": False},
+    "paper": {
+        "walks.max_tokens": 0,
+        "ms_lstm.warm_start": False,
+        "ms_lstm.learning_rate": 0.001,
+        "ms_lstm.max_steps": 0,
+    },
+}

@@ -1,0 +1,122 @@
+"""A KB's settings: the defaults, then its profile, then what the user wrote."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from kblink.errors import KblinkError
+from kblink.settings.linking import LINKING_PROFILES, Linking
+from kblink.settings.mapping import (
+    MAPPING_PROFILES,
+    Features,
+    Holdout,
+    Mapper,
+    MsLstm,
+    Skipgram,
+    Walks,
+)
+from kblink.settings.reading import Reading
+from kblink.settings.section import Section
+
+Task = Literal["map", "link"]
+
+
+class Settings(Section):
+    """One `[kbs.NAME]` table of `kblink.toml`."""
+
+    sources: list[str] = Field(min_length=1)
+    """The KB's files or folders, relative to the workspace or absolute."""
+    format: str | None = None
+    """The format of the sources, when it cannot be told from them."""
+    roots: list[str] = []
+    """Keep only these entities and their descendants."""
+    languages: list[str] = []
+    """Language tags to keep, best first."""
+    labels: str | None = None
+    """Labelled texts to train on."""
+    dev: str | None = None
+    """Labelled texts to calibrate on."""
+    test: str | None = None
+    """Labelled texts that only the report sees."""
+    tasks: list[Task] = Field(["map", "link"], min_length=1)
+    """What to build."""
+    profile: Literal["fast", "default", "paper"] = "default"
+    """The set of defaults."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where models train."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the walks and all training."""
+    precision: float = Field(0.95, gt=0, lt=1)
+    """The share of `accept` rows that should be right."""
+    encoder: str = "auto"
+    """A sentence-transformers name or folder. `auto` picks by the KB's language."""
+
+    reading: Reading = Field(default_factory=Reading)
+    holdout: Holdout = Field(default_factory=Holdout)
+    features: Features = Field(default_factory=Features)
+    walks: Walks = Field(default_factory=Walks)
+    skipgram: Skipgram = Field(default_factory=Skipgram)
+    ms_lstm: MsLstm = Field(default_factory=MsLstm)
+    mapper: Mapper = Field(default_factory=Mapper)
+    linking: Linking = Field(default_factory=Linking)
+
+    def pick(self, keys: tuple[str, ...]) -> dict[str, Any]:
+        """The values of these dotted keys, and of all the keys in these sections."""
+        values = dict(flatten(self.model_dump(mode="json")))
+        picked = {}
+        for wanted in keys:
+            found = {k: v for k, v in values.items() if f"{k}.".startswith(f"{wanted}.")}
+            if not found:
+                raise KeyError(wanted)
+            picked |= found
+        return picked
+
+
+def resolve(written: Mapping[str, Any]) -> Settings:
+    """Validate what the user wrote, with nested or dotted keys, on top of its profile."""
+    given = dict(flatten(written))
+    known = dict(declared())
+    for key in given.keys() - known.keys():
+        close = difflib.get_close_matches(key, known, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else "`kblink settings` lists them all."
+        raise KblinkError(f"There is no setting {key!r}. {hint}")
+    profile = str(given.get("profile", "default"))
+    values = MAPPING_PROFILES.get(profile, {}) | LINKING_PROFILES.get(profile, {}) | given
+    try:
+        return Settings.model_validate(nest(values))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        value = "" if problem["type"] == "missing" else f" = {problem['input']!r}"
+        raise KblinkError(f"The setting {key}{value} is not valid: {problem['msg']}.") from None
+
+
+def declared(section: type[Section] = Settings) -> Iterator[tuple[str, FieldInfo]]:
+    """Each setting's dotted key and declaration."""
+    for name, field in section.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            yield from ((f"{name}.{key}", inner) for key, inner in declared(field.annotation))
+        else:
+            yield field.alias or name, field
+
+
+def flatten(nested: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{name}.{key}", inner) for key, inner in flatten(value))
+        else:
+            yield name, value
+
+
+def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in dotted.items():
+        *sections, name = key.split(".")
+        table = nested
+        for section in sections:
+            table = table.setdefault(section, {})
+        table[name] = value
+    return nested

@@ -1,0 +1,1 @@
+"""Words, abbreviations and sentence encoders, shared by mapping and linking."""

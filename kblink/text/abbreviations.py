@@ -1,0 +1,44 @@
+"""Abbreviations that a text defines, as in "atrial septal defect (ASD)".
+
+The method is that of Schwartz and Hearst (2003): the letters of the short form appear in order in
+the words before the bracket, and the first of them starts a word.
+"""
+
+from functools import lru_cache
+
+import regex
+
+_SHORT_FORM = regex.compile(r"[(（]\s*([\p{L}\p{N}][\p{L}\p{N}\-/+. ]{1,10}?)\s*[)）;,]")
+_CLAUSE_END = regex.compile(r"[.;:!?]\s|[()\[\]]")
+_LOOK_BACK = 200
+
+
+@lru_cache(maxsize=1024)
+def defined_abbreviations(text: str) -> dict[str, str]:
+    """Each short form, as written, with the long form of its first definition."""
+    defined: dict[str, str] = {}
+    for found in _SHORT_FORM.finditer(text):
+        short = found[1]
+        if short in defined or short.count(" ") > 1 or not any(c.isupper() for c in short):
+            continue
+        clause = _CLAUSE_END.split(text[max(0, found.start() - _LOOK_BACK) : found.start()])[-1]
+        nearest = " ".join(clause.split()[-min(len(short) + 5, len(short) * 2) :])
+        long = _long_form(short, nearest)
+        if long and len(long) > len(short) and short not in long.split():
+            defined[short] = long
+    return defined
+
+
+def _long_form(short: str, before: str) -> str | None:
+    letters = [letter.lower() for letter in short if letter.isalnum()]
+    position = len(before)
+    for index in reversed(range(len(letters))):
+        position -= 1
+        while position >= 0 and (
+            before[position].lower() != letters[index]
+            or (index == 0 and position > 0 and before[position - 1].isalnum())
+        ):
+            position -= 1
+        if position < 0:
+            return None
+    return before[position:]

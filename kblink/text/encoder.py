@@ -1,0 +1,91 @@
+"""A pretrained sentence encoder, loaded by name or from a folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import regex
+
+from kblink.errors import KblinkError
+
+if TYPE_CHECKING:
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_TOKENS_IN_A_BATCH = 1024
+_LETTER = regex.compile(r"\p{L}")
+
+
+def choose_encoder(setting: str, languages: Sequence[str | None], names: Sequence[str]) -> str:
+    """Resolve `auto`, given the language tag of each name: by the tags, else by the letters."""
+    if setting != "auto":
+        return setting
+    foreign_tags = [tag is not None and tag.lower().split("-")[0] != "en" for tag in languages]
+    letters = _LETTER.findall(" ".join(names[:: max(1, len(names) // 5000)]))
+    foreign_letters = sum(not letter.isascii() for letter in letters) / max(1, len(letters))
+    return MULTILINGUAL if np.mean(foreign_tags) > 0.1 or foreign_letters > 0.01 else ENGLISH
+
+
+def load_encoder(name: str, device: str = "cpu") -> "SentenceTransformer":
+    import transformers
+    from sentence_transformers import SentenceTransformer
+
+    transformers.logging.disable_progress_bar()
+    try:
+        return SentenceTransformer(name, device=device).eval()
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise KblinkError(
+            f"The encoder {name!r} could not be loaded: {cause}\n"
+            "Check its name and the connection to huggingface.co, name a local folder with "
+            "`--set encoder=FOLDER`, or use `--profile fast`, which needs no download."
+        ) from error
+
+
+def encode(
+    model: "SentenceTransformer",
+    texts: Sequence[str],
+    progress: Callable[[str], None] | None = None,
+) -> np.ndarray:
+    """A unit vector for each text, the same whatever else is in the batch."""
+    import torch
+
+    vectors = np.zeros((len(texts), model.get_embedding_dimension() or 0), dtype=np.float32)
+    done = 0
+    with torch.inference_mode():
+        for rows in equal_length_batches(token_counts(model, texts)):
+            batch = embed(model, [texts[row] for row in rows])
+            vectors[rows] = batch.float().cpu().numpy()
+            done += len(rows)
+            if progress:
+                progress(f"encoded {done:,} of {len(texts):,} texts")
+    return vectors
+
+
+def embed(model: "SentenceTransformer", texts: list[str]) -> "torch.Tensor":
+    """Unit vectors for one batch, with gradients."""
+    import torch
+    from sentence_transformers.util import batch_to_device
+
+    features = batch_to_device(model.preprocess(texts), model.device)
+    return torch.nn.functional.normalize(model(features)["sentence_embedding"], dim=1)
+
+
+def token_counts(model: "SentenceTransformer", texts: Sequence[str]) -> np.ndarray:
+    counts = np.ones(len(texts), dtype=np.int64)
+    for start in range(0, len(texts), 1024):
+        features = model.preprocess(list(texts[start : start + 1024]))
+        if "attention_mask" in features:  # Static embeddings are not padded, and have none.
+            counts[start : start + 1024] = features["attention_mask"].sum(dim=1).numpy()
+    return counts
+
+
+def equal_length_batches(lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Row numbers in batches that need no padding, which costs time and shifts the last digits."""
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        size = max(1, _TOKENS_IN_A_BATCH // max(1, length))
+        yield from np.split(rows, range(size, len(rows), size))

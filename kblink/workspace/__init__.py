@@ -1,0 +1,1 @@
+"""A workspace on disk: its configuration, stored outputs, releases and warehouse."""

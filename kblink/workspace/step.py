@@ -1,0 +1,43 @@
+"""What a step of a build is given, and what it reports."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kblink.settings import Settings
+
+
+@dataclass(frozen=True)
+class Step:
+    """The inputs of a step, and the empty folder that it fills."""
+
+    settings: Settings
+    inputs: Mapping[str, Path]
+    """The folder of each asset that the step depends on."""
+    output: Path
+    scratch: Path
+    """A folder that outlives a killed attempt with the same inputs: the place for checkpoints."""
+    progress: Callable[[str], None] = print
+    device: str = "cpu"
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class Check:
+    """A finding about a step's output, shown as a Dagster asset check."""
+
+    passed: bool
+    description: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the UI and the report show of a step. It is stored with the output, as JSON."""
+
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Counts, timings and short notes."""
+    preview: list[dict[str, Any]] = field(default_factory=list)
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    """One value for each epoch, by name."""
+    checks: dict[str, Check] = field(default_factory=dict)

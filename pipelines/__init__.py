@@ -1,0 +1,1 @@
+"""Jobs, executors and the Definitions of a workspace."""

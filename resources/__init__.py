@@ -1,0 +1,1 @@
+"""Dagster resources: the workspace and the compute device."""
