@@ -1,0 +1,1 @@
+"""Labelled phrases and mentions, from tables and published corpora."""

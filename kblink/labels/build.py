@@ -1,0 +1,53 @@
+"""The step that reads a labelled file."""
+
+from pathlib import Path
+
+import polars as pl
+
+from kblink.kb.entities import Entities
+from kblink.labels.model import Labels
+from kblink.labels.read import read_labels
+from kblink.workspace.step import Check, Step, Summary
+
+_SHOWN = 5
+
+
+def build_labels(step: Step, path: Path | None) -> Summary:
+    labels = Labels.empty()
+    if path is not None:
+        step.progress(f"Reading the labels in {path.name}")
+        labels = read_labels(path, Entities.load(step.inputs["entities"]))
+    labels.save(step.output)
+    table = labels.table
+    mentions = table["start"].count()
+    kinds = labels.problems.group_by("kind").len().sort("kind")
+    facts = {
+        "phrases": table.height - mentions,
+        "mentions": mentions,
+        "nil": table.filter(pl.col("entity_ids").list.len() == 0, ~pl.col("unknown")).height,
+        "unlabelled": labels.unlabelled,
+        "problems": labels.problems.height,
+    } | {f"{kind.replace(' ', '_')}s": count for kind, count in kinds.iter_rows()}
+    preview = table.head(_SHOWN).select(
+        "row",
+        pl.col("text").str.head(200),
+        mention=pl.col("text").str.slice("start", pl.col("end") - pl.col("start")),
+        entity_ids=pl.col("entity_ids").list.join("|"),
+    )
+    return Summary(facts, preview.to_dicts(), checks={"usable": _usable(labels, path)})
+
+
+def _usable(labels: Labels, path: Path | None) -> Check:
+    if path is None:
+        return Check(True, "No labels were given.")
+    problems = labels.problems
+    if problems.height:
+        first = problems.head(_SHOWN).select(pl.format("row {}: {}", "row", "problem")).to_series()
+        return Check(
+            False,
+            f"{path.name} has problems in {problems['row'].n_unique():,} of its rows, all listed "
+            f"in problems.parquet. The first: {'; '.join(first)}.",
+        )
+    if labels.table.is_empty():
+        return Check(False, f"{path.name} has no labelled rows. Fill in its entity_id column.")
+    return Check(True, f"All {labels.table.height:,} labelled rows are usable.")

@@ -1,0 +1,119 @@
+"""A Labels table checked against a KB. A bad row is reported and does not stop the others."""
+
+import polars as pl
+
+from kblink.errors import KblinkError
+from kblink.kb.entities import Entities
+from kblink.labels.ids import Spellings
+from kblink.labels.model import PROBLEMS, TABLE, Labels
+from kblink.tables.columns import as_lists, as_strings, find_column
+from kblink.tables.texts import read_texts
+
+NIL = "NIL"
+
+
+def check_labels(table: pl.DataFrame, entities: Entities, column: str | None = None) -> Labels:
+    """`column` names the text column. A `mention` column, if any, is compared with each span."""
+    rows = _rows(table, column)
+    labelled = rows.filter(pl.col("entity_ids").list.len() > 0)
+    usable = labelled.filter(pl.col("refusal").is_null())
+    spellings = Spellings(entities)
+    answers = _resolved(usable, "entity_ids", entities, spellings)
+    candidates = _resolved(usable, "candidates", entities, spellings)
+    problems = pl.concat(
+        [
+            labelled.select("row", problem="refusal", kind=pl.lit("unusable row")),
+            _differing_mentions(usable),
+            _id_problems(answers, "label"),
+            _id_problems(candidates, "candidate"),
+        ]
+    )
+    nil_rows = answers.filter("nil")["row"].implode()
+    checked = usable.with_columns(
+        entity_ids=_lists(usable, answers),
+        candidates=pl.when(pl.col("candidates").is_not_null()).then(_lists(usable, candidates)),
+    ).with_columns(unknown=(pl.col("entity_ids").list.len() == 0) & ~pl.col("row").is_in(nil_rows))
+    return Labels(
+        checked.select(TABLE.names()).cast(TABLE),
+        problems.drop_nulls("problem").sort("row", maintain_order=True).cast(PROBLEMS),
+        unlabelled=rows.height - labelled.height,
+    )
+
+
+def _rows(table: pl.DataFrame, column: str | None) -> pl.DataFrame:
+    label = find_column(table, "entity_id")
+    if label is None:
+        raise _missing("entity_id", table)
+    texts = table.drop(pl.selectors.by_name(label))
+    if column is None and texts.width != 1 and find_column(texts, "text") is None:
+        raise _missing("text", table)
+    mention = find_column(table, "mention")
+    rows = read_texts(texts, column)
+    is_empty = pl.col("text").str.strip_chars() == ""
+    return rows.with_columns(
+        row=pl.int_range(1, pl.len() + 1, dtype=pl.Int64),
+        entity_ids=as_lists(table[label]),
+        mention=as_strings(table[mention], ids=False) if mention else pl.lit(None, pl.String),
+        refusal=pl.when(is_empty).then(pl.lit("the text is missing")).otherwise("refusal"),
+    )
+
+
+def _missing(name: str, table: pl.DataFrame) -> KblinkError:
+    return KblinkError(
+        f"Labels need a column {name!r}. Add it, or rename one of these: "
+        f"{', '.join(map(repr, table.columns))}."
+    )
+
+
+def _resolved(
+    rows: pl.DataFrame, column: str, entities: Entities, spellings: Spellings
+) -> pl.DataFrame:
+    """One row for each id as `written`, with the active ids that it stands for in `current`."""
+    uses = rows.select("row", written=column).explode("written", empty_as_null=False).drop_nulls()
+    meanings = []
+    for written in uses["written"].unique():
+        known = spellings.find(written)
+        current = entities.current(known) if known else []
+        is_nil = known is None and written.upper() == NIL
+        meanings.append((written, current, known in entities.retired, is_nil))
+    schema = pl.Schema(
+        {
+            "written": pl.String,
+            "current": pl.List(pl.String),
+            "retired": pl.Boolean,
+            "nil": pl.Boolean,
+        }
+    )
+    return uses.join(pl.DataFrame(meanings, schema, orient="row"), "written", maintain_order="left")
+
+
+def _lists(rows: pl.DataFrame, resolved: pl.DataFrame) -> pl.Series:
+    ids = resolved.select("row", "current").explode("current", empty_as_null=False)
+    lists = ids.unique(maintain_order=True).group_by("row").agg("current")
+    joined = rows.select("row").join(lists, "row", "left", maintain_order="left")
+    return joined["current"].fill_null([])
+
+
+def _id_problems(resolved: pl.DataFrame, role: str) -> pl.DataFrame:
+    is_lost = pl.col("current").list.len() == 0
+    fate = (
+        pl.when(~pl.col("retired"))
+        .then(pl.lit("is not in the KB"))
+        .when(is_lost)
+        .then(pl.lit("is retired, with no replacement"))
+        .otherwise("is retired, and replaced by " + pl.col("current").list.join(", "))
+    )
+    return resolved.filter(pl.col("retired") | (is_lost & ~pl.col("nil"))).select(
+        "row",
+        problem=pl.format(f"the {role} {{}} {{}}", pl.col("written").str.head(200), fate),
+        kind=pl.when("retired").then(pl.lit("retired id")).otherwise(pl.lit(f"unknown {role}")),
+    )
+
+
+def _differing_mentions(rows: pl.DataFrame) -> pl.DataFrame:
+    span = pl.col("text").str.slice("start", pl.col("end") - pl.col("start"))
+    return rows.filter(pl.col("start").is_not_null() & (span != pl.col("mention"))).select(
+        "row",
+        problem=pl.format("the span holds '{}', not its mention '{}'", span, "mention"),
+        kind=pl.lit("differing mention"),
+    )

@@ -1,0 +1,54 @@
+"""Labelled rows, checked against a KB."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+TABLE = pl.Schema(
+    {
+        "row": pl.Int64(),
+        "text": pl.String(),
+        "context": pl.String(),
+        "start": pl.Int64(),
+        "end": pl.Int64(),
+        "candidates": pl.List(pl.String),
+        "entity_ids": pl.List(pl.String),
+        "unknown": pl.Boolean(),
+    }
+)
+PROBLEMS = pl.Schema({"row": pl.Int64(), "problem": pl.String(), "kind": pl.String()})
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The usable rows of a labelled file, and what was wrong with any. Rows count from 1.
+
+    `entity_ids` and `candidates` hold active ids only. Empty `entity_ids` mean NIL, unless the row
+    is `unknown`: it named ids, but none is in the KB. Such a row is never trained on, and counts
+    as wrong in dev and test.
+    """
+
+    table: pl.DataFrame
+    problems: pl.DataFrame
+    unlabelled: int = 0
+    """How many rows were skipped for having no label."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(TABLE.to_frame(), PROBLEMS.to_frame())
+
+    def save(self, folder: Path) -> None:
+        self.table.write_parquet(
+            folder / "labels.parquet", metadata={"unlabelled": str(self.unlabelled)}
+        )
+        self.problems.write_parquet(folder / "problems.parquet")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(
+            pl.read_parquet(folder / "labels.parquet", glob=False),
+            pl.read_parquet(folder / "problems.parquet", glob=False),
+            int(pl.read_parquet_metadata(folder / "labels.parquet")["unlabelled"]),
+        )

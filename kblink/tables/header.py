@@ -1,0 +1,71 @@
+"""Where a table's header is, and what its columns are called."""
+
+from collections.abc import Sequence
+
+from kblink.errors import KblinkError
+from kblink.tables.columns import column_key
+
+Row = Sequence[str]
+
+HEAD = 50
+"""How many rows are searched for the header."""
+MAX_COLUMNS = 16_384
+"""As many as a spreadsheet has."""
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def matches(row: Row, expect: Sequence[str]) -> int:
+    return len({column_key(cell) for cell in row} & {column_key(name) for name in expect})
+
+
+def find_header(rows: Sequence[Row], expect: Sequence[str]) -> int | None:
+    """The position of the header among a table's first rows, or None if all are blank.
+
+    The rows above a header are dropped, and "text" or "name" may well be a value. So a later row
+    needs more than one expected name to win: a second one, more cells, or a blank row above it.
+    """
+    sizes = {position: size for position, row in enumerate(rows) if (size := filled(row))}
+    if not sizes:
+        return None
+    named = {}
+    for position, size in sizes.items():
+        above = [sizes[earlier] for earlier in sizes if earlier < position]
+        count = matches(rows[position], expect)
+        set_apart = position - 1 not in sizes and len(above) <= 4
+        if count > 1 or (count and (size > max(above, default=0) or set_apart)):
+            named[position] = (count, size)
+    if named:
+        return max(named, key=named.__getitem__)
+
+    # With no name to go by, a title is a lone cell above rows that mostly have several.
+    wide = [position for position, size in sizes.items() if size > 1]
+    first = min(sizes)
+    if wide and 2 * len(wide) >= len(sizes) and not _is_after_index(rows[first], rows[wide[0]]):
+        return wide[0]
+    return first
+
+
+def _is_after_index(row: Row, wide: Row) -> bool:
+    """pandas writes its index first, without a name: `,phrase` is a header and not a title."""
+    return len(row) == 2 and not row[0] and bool(wide[0])
+
+
+def column_names(header: Row, expect: Sequence[str], source: str) -> list[str]:
+    """The header's cells, made distinct: `note`, `note_2`, and `column_3` for an empty one."""
+    if len(header) > MAX_COLUMNS:
+        raise KblinkError(f"{source} has over {MAX_COLUMNS:,} columns. Keep those that you need.")
+    names: dict[str, None] = {}
+    written = set(header)
+    for position, cell in enumerate(header, 1):
+        if cell in names and matches([cell], expect):
+            raise KblinkError(f"{source} has two columns called {cell!r}. Rename one of them.")
+        stem = name = cell if cell.strip() else f"column_{position}"
+        copy = 1
+        while name in names or (name != cell and name in written):
+            copy += 1
+            name = f"{stem}_{copy}"
+        names[name] = None
+    return list(names)

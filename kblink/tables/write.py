@@ -1,0 +1,102 @@
+"""Tables written in the format that their extension names."""
+
+import gzip
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from kblink.errors import KblinkError
+from kblink.tables.cells import flat, printable
+from kblink.tables.destination import replacing, writing
+from kblink.tables.formulas import escape_formulas, unescape_formulas
+from kblink.tables.lines import STANDARD_STREAM
+from kblink.tables.workbook import xlsx_writer
+
+__all__ = ["table_writer", "unescape_formulas"]
+
+Write = Callable[[pl.DataFrame], None]
+
+_EXTENSIONS = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet", ".csv.gz", ".tsv.gz", ".jsonl.gz")
+
+
+@contextmanager
+def table_writer(path: Path, *, raw: bool = False) -> Iterator[Write]:
+    """Yield a function that appends a frame. All frames have the same columns.
+
+    The file appears only when the block succeeds. `-` is CSV on standard output. `raw` leaves
+    formulas in CSV and TSV unescaped.
+    """
+    name = ".csv" if path == STANDARD_STREAM else path.name.lower()
+    if not name.endswith(_EXTENSIONS):
+        raise KblinkError(f"{path} names no output format. End it in {', '.join(_EXTENSIONS)}.")
+    with nullcontext(sys.stdout.buffer) if path == STANDARD_STREAM else replacing(path) as file:
+        with ExitStack() as stack:
+            if name.endswith(".gz"):
+                zipped = gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
+                file = cast(IO[bytes], stack.enter_context(zipped))
+            append = stack.enter_context(_writer(name.removesuffix(".gz"), file, raw))
+
+            def write(frame: pl.DataFrame) -> None:
+                with writing(path):
+                    append(frame)
+                    file.flush()
+
+            yield write
+            with writing(path):
+                stack.close()
+
+
+def _writer(name: str, file: IO[bytes], raw: bool) -> AbstractContextManager[Write]:
+    if name.endswith(".xlsx"):
+        return xlsx_writer(file)
+    if name.endswith(".parquet"):
+        return _parquet_writer(file)
+    if name.endswith(".jsonl"):
+        return _jsonl_writer(file)
+    return _delimited_writer(file, "\t" if name.endswith(".tsv") else ",", raw)
+
+
+@contextmanager
+def _delimited_writer(file: IO[bytes], separator: str, raw: bool) -> Iterator[Write]:
+    is_first = True
+
+    def write(frame: pl.DataFrame) -> None:
+        nonlocal is_first
+        frame = flat(frame) if raw else escape_formulas(flat(frame))
+        file.write(frame.write_csv(separator=separator, include_header=is_first).encode())
+        is_first = False
+
+    yield write
+
+
+@contextmanager
+def _jsonl_writer(file: IO[bytes]) -> Iterator[Write]:
+    def write(frame: pl.DataFrame) -> None:
+        file.write(printable(frame).write_ndjson().encode())
+
+    yield write
+
+
+@contextmanager
+def _parquet_writer(file: IO[bytes]) -> Iterator[Write]:
+    with ExitStack() as stack:
+        writer: pq.ParquetWriter | None = None
+
+        def write(frame: pl.DataFrame) -> None:
+            nonlocal writer
+            # A column of nulls has no type yet, and later frames may hold text in it.
+            table = frame.cast({pl.Null: pl.String}).to_arrow()
+            if writer is None:
+                writer = stack.enter_context(
+                    pq.ParquetWriter(file, table.schema, compression="zstd")
+                )
+            writer.write_table(table.cast(writer.schema))
+
+        yield write
+        if writer is None:
+            write(pl.DataFrame())
