@@ -1,8 +1,10 @@
-"""Files read the same whether plain, gzipped or bzip2ed."""
+"""Files read the same whether plain, gzipped, bzip2ed or in a zip archive."""
 
 import bz2
 import gzip
 import io
+import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -27,7 +29,16 @@ def plain_suffix(path: PurePath) -> str:
 
 @contextmanager
 def open_binary(path: Path) -> Iterator[IO[bytes]]:
-    """The file's content, decompressed as it is read. The stream cannot seek."""
+    """The file's content, decompressed as it is read. The stream cannot seek.
+
+    `release.zip/terms.csv` is a member of that archive.
+    """
+    holder = next(filter(os.path.isfile, path.parents), None)
+    if holder and zipfile.is_zipfile(holder):
+        member = path.relative_to(holder).as_posix()
+        with open_archive(holder) as archive, open_member(archive, member) as stream:
+            yield stream
+        return
     try:
         file = path.open("rb")
     except FileNotFoundError:
@@ -37,12 +48,52 @@ def open_binary(path: Path) -> Iterator[IO[bytes]]:
     except OSError as error:
         raise KblinkError(f"{path} cannot be opened: {error.strerror}.") from None
     with file:
-        yield decompressed(file, str(path), path.stat().st_size)
+        yield _decompressed(file, str(path), path.stat().st_size)
 
 
-def decompressed(stream: IO[bytes], name: str, stored_size: int) -> IO[bytes]:
+def open_archive(path: Path) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
+        raise KblinkError(
+            f"{path} is a zip archive that is cut short or damaged. Download or copy it again."
+        ) from None
+    # zipfile never yields more than a member's stated size.
+    if sum(member.file_size for member in archive.infolist()) > _limit(path.stat().st_size):
+        archive.close()
+        raise _too_large(str(path))
+    return archive
+
+
+@contextmanager
+def open_member(archive: zipfile.ZipFile, member: str) -> Iterator[IO[bytes]]:
+    name = f"{archive.filename}/{member}"
+    try:
+        stream = archive.open(member)
+    except KeyError:
+        raise KblinkError(f"{name} does not exist. Check the path.") from None
+    except (zipfile.BadZipFile, RuntimeError, OSError, ValueError):
+        raise KblinkError(
+            f"{name} is damaged, encrypted or packed in an unusual way. Unpack it first."
+        ) from None
+    with stream:
+        yield _decompressed(stream, name, archive.getinfo(member).file_size)
+
+
+def _limit(stored_size: int) -> int:
+    return max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * stored_size)
+
+
+def _too_large(name: str) -> KblinkError:
+    return KblinkError(
+        f"{name} expands to more than {MAX_EXPANSION} times its size. "
+        "If you trust it, unpack it first."
+    )
+
+
+def _decompressed(stream: IO[bytes], name: str, stored_size: int) -> IO[bytes]:
     """Wrap a stream that takes `stored_size` bytes on disk. Its first bytes tell its packing."""
-    limit = max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * stored_size)
+    limit = _limit(stored_size)
     guarded = io.BufferedReader(_Guarded(stream, name, limit), 2**16)
     start = guarded.peek()
     for magic, unpack in _MAGIC.items():
@@ -65,14 +116,11 @@ class _Guarded(io.RawIOBase):
             count: int = self._stream.readinto(buffer)
         except EOFError:
             raise KblinkError(f"{self._name} is cut short. Download or copy it again.") from None
-        except (OSError, zlib.error, zipfile.BadZipFile) as error:
+        except (OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
             raise KblinkError(
                 f"{self._name} is damaged ({error}). Download or copy it again."
             ) from None
         self._left -= count
         if self._left < 0:
-            raise KblinkError(
-                f"{self._name} expands to more than {MAX_EXPANSION} times its size. "
-                "If you trust it, unpack it first."
-            )
+            raise _too_large(self._name)
         return count

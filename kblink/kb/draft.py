@@ -1,0 +1,105 @@
+"""What a reader reports: facts in any order, with repeats and loose ends allowed."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import polars as pl
+
+from kblink.kb.model import EDGES, TEXTS, DescriptionKind, NameKind
+from kblink.settings.reading import Reading
+
+MAX_WARNINGS = 50
+
+ListColumn = Literal["replaced_by", "consider", "alt_ids", "types"]
+
+_ENTITIES = pl.Schema(
+    {"entity_id": pl.String(), "active": pl.Boolean(), "popularity": pl.Float64()}
+)
+_LISTED = pl.Schema(dict.fromkeys(["entity_id", "column", "value"], pl.String()))
+
+
+class Rows:
+    """A table that grows by rows or by frames. Rows turn columnar in batches, to save memory."""
+
+    def __init__(self, schema: pl.Schema) -> None:
+        self._schema = schema
+        self._frames: list[pl.DataFrame] = []
+        self._rows: list[tuple[object, ...]] = []
+
+    def append(self, *row: object) -> None:
+        self._rows.append(row)
+        if len(self._rows) == 100_000:
+            self._flush()
+
+    def extend(self, frame: pl.DataFrame) -> None:
+        """Add a frame's rows. The columns that it lacks are null."""
+        self._flush()
+        self._frames.append(frame)
+
+    def collect(self) -> pl.DataFrame:
+        self._flush()
+        return pl.concat(self._frames, how="diagonal_relaxed").select(self._schema.names())
+
+    def _flush(self) -> None:
+        self._frames.append(pl.DataFrame(self._rows, self._schema, orient="row"))
+        self._rows = []
+
+
+class Draft:
+    """A KB as it is being read, with what the user asked of the reader.
+
+    Among equally good `preferred` names, the one given first is shown.
+    """
+
+    def __init__(
+        self, options: Reading, languages: Sequence[str], progress: Callable[[str], None]
+    ) -> None:
+        self.options, self.languages, self.progress = options, languages, progress
+        self.entities = Rows(_ENTITIES)
+        self.names = Rows(TEXTS)
+        self.descriptions = Rows(TEXTS)
+        self.edges = Rows(EDGES)
+        self.listed = Rows(_LISTED)
+        self.skipped: Counter[str] = Counter()
+        self._warnings: list[str] = []
+        self._unlisted_warnings = 0
+
+    def entity(self, entity_id: str, active: bool = True, popularity: float | None = None) -> None:
+        """Declare an entity. One that any declaration retires is retired."""
+        self.entities.append(entity_id, active, popularity)
+
+    def name(self, entity_id: str, text: str, kind: NameKind, language: str | None = None) -> None:
+        self.names.append(entity_id, text, kind, language)
+
+    def description(
+        self, entity_id: str, text: str, kind: DescriptionKind, language: str | None = None
+    ) -> None:
+        self.descriptions.append(entity_id, text, kind, language)
+
+    def edge(self, subject_id: str, predicate: str, object_id: str) -> None:
+        self.edges.append(subject_id, predicate, object_id)
+
+    def add_to(self, column: ListColumn, entity_id: str, value: str) -> None:
+        self.listed.append(entity_id, column, value)
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.skipped[reason] += count
+
+    def keep(self, table: pl.DataFrame, wanted: pl.Expr, otherwise: str) -> pl.DataFrame:
+        """Filter a table, counting the other rows as skipped for that reason."""
+        kept = table.filter(wanted)
+        self.skip(otherwise, len(table) - len(kept))
+        return kept
+
+    def warn(self, message: str) -> None:
+        if len(self._warnings) < MAX_WARNINGS:
+            self._warnings.append(message)
+        else:
+            self._unlisted_warnings += 1
+
+    @property
+    def warnings(self) -> list[str]:
+        more = [f"… and {self._unlisted_warnings:,} more."] if self._unlisted_warnings else []
+        return self._warnings + more

@@ -1,0 +1,28 @@
+"""The KB formats. A new one is a module that satisfies `Format`, and a line in `FORMATS`."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from kblink.kb.draft import Draft
+from kblink.kb.formats import obo, rf2, table, wordnet
+from kblink.kb.sources import SourceFile
+
+
+class Format(Protocol):
+    ALIASES: tuple[str, ...]
+    """What else users call it. Two formats may share a name; the content then decides."""
+
+    def recognises(self, file: SourceFile) -> bool:
+        """Whether the file is one to read, judged by its head and name alone."""
+
+    def read(self, files: Sequence[SourceFile], draft: Draft) -> None:
+        """Report the facts of these files, which together make one KB."""
+
+
+# A file belongs to the first format that recognises it, so the least particular come last.
+FORMATS: dict[str, Format] = {
+    "rf2": rf2,
+    "wordnet": wordnet,
+    "obo": obo,
+    "table": table,
+}

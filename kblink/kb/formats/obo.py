@@ -1,0 +1,158 @@
+"""OBO flat files, versions 1.0 to 1.4. A malformed line is a warning: real releases have them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from kblink.kb.draft import Draft, ListColumn
+from kblink.kb.iris import compact
+from kblink.kb.model import IS_A, NameKind
+from kblink.kb.sources import SourceFile
+
+ALIASES: tuple[str, ...] = ()
+
+_SCOPES: dict[str, NameKind] = {
+    "EXACT": "exact",
+    "NARROW": "narrow",
+    "BROAD": "broad",
+    "RELATED": "related",
+}
+_LISTS: dict[str, ListColumn] = {
+    "alt_id": "alt_ids",
+    "replaced_by": "replaced_by",
+    "consider": "consider",
+    "use_term": "consider",
+}
+_ESCAPES = {"n": "\n", "t": "\t", "W": " "}
+
+_STANZA = re.compile(r"\[(\w+)\]\s*(?:!.*)?")
+_CLAUSE = re.compile(r"([\w-]+)\s*:\s*(.*)")
+_QUOTED = re.compile(r'"((?:[^"\\]++|\\.)*+)"(?=[\s\[{!]|$)\s*(\w*)')
+_BEFORE_COMMENT = re.compile(r'(?:[^"\\!]++|\\.?|"(?:[^"\\]++|\\.)*+"|")*+')
+# Braces without `=` belong to the text, as in chemical names.
+_MODIFIERS = re.compile(r'\s\{[\w:/.#-]++=(?:[^"{}]++|"(?:[^"\\]++|\\.)*+")*+\}$')
+
+
+@dataclass
+class _Stanza:
+    kind: str
+    line: int
+    clauses: list[tuple[int, str, str]] = field(default_factory=list)
+
+    def value(self, tag: str) -> str:
+        return next((_plain(value) for _, found, value in self.clauses if found == tag), "")
+
+
+def recognises(file: SourceFile) -> bool:
+    return file.suffix == ".obo" or bool(
+        re.search(r"^(format-version:|\[Term\]\s*$)", file.head, re.MULTILINE)
+    )
+
+
+def read(files: Sequence[SourceFile], draft: Draft) -> None:
+    for file in files:
+        for stanza in _stanzas(file, draft):
+            if stanza.kind in ("term", "instance"):
+                _read_term(stanza, file, draft)
+            elif stanza.kind != "header":
+                draft.skip(f"[{stanza.kind.title()}] stanzas")
+
+
+def _stanzas(file: SourceFile, draft: Draft) -> Iterator[_Stanza]:
+    stanza, line, number = _Stanza("header", 1), "", 0
+    ids, parents = set(), set()
+    for number, line in file.lines():
+        text = line.strip()
+        if clause := _CLAUSE.fullmatch(text):
+            tag, value = clause[1].lower(), clause[2]
+            stanza.clauses.append((number, tag, value))
+            if tag in ("id", "is_a"):
+                (ids if tag == "id" else parents).add(value.partition(" ")[0])
+        elif header := _STANZA.fullmatch(text):
+            yield stanza
+            stanza = _Stanza(header[1].lower(), number)
+        elif text and not text.startswith("!"):
+            _malformed(file, number, text, draft)
+    if stanza.kind != "header" and not line.endswith("\n") and line.strip():
+        if _ends_abruptly(stanza, line.strip()) or _lost_many(parents, ids):
+            raise file.cut_short(number)
+        draft.warn(f"{file.at(number)}: the last line has no line break. Is the file whole?")
+    yield stanza
+
+
+def _ends_abruptly(stanza: _Stanza, line: str) -> bool:
+    if not (clause := _CLAUSE.fullmatch(line)):
+        return not line.startswith("!")
+    if clause[2].startswith('"'):
+        return not _QUOTED.match(clause[2]) or line.rfind("[") > line.rfind("]")
+    return not clause[2] or (clause[1] == "id" and stanza.kind == "term")
+
+
+def _lost_many(parents: set[str], ids: set[str]) -> bool:
+    """Whether the file lacks many parents of its own prefixes. A few can be a person's slip."""
+    prefixes = {entity_id.partition(":")[0] for entity_id in ids}
+    return sum(parent.partition(":")[0] in prefixes for parent in parents - ids) >= 10
+
+
+def _read_term(stanza: _Stanza, file: SourceFile, draft: Draft) -> None:
+    if not (entity_id := compact(stanza.value("id"))):
+        draft.warn(f"{file.at(stanza.line)}: skipped a stanza without an id.")
+        draft.skip("stanzas without an id")
+        return
+    draft.entity(entity_id, active=stanza.value("is_obsolete").lower() != "true")
+    for number, tag, value in stanza.clauses:
+        if tag == "id" and compact(_plain(value)) != entity_id:
+            raise file.error("a second id in one stanza; its [Term] line is missing", number)
+        if not _read_clause(entity_id, tag, value, draft):
+            _malformed(file, number, f"{tag}: {value}", draft)
+
+
+def _read_clause(entity_id: str, tag: str, value: str, draft: Draft) -> bool:
+    """Report one clause. False means that it is malformed."""
+    if tag == "name":
+        draft.name(entity_id, _plain(value), "preferred")
+    elif tag == "comment":
+        draft.description(entity_id, _plain(value), "comment")
+    elif tag == "namespace":
+        draft.add_to("types", entity_id, _plain(value))
+    elif tag == "def" or tag.endswith("synonym"):
+        if not (quoted := _QUOTED.match(value)):
+            return False
+        if tag == "def":
+            draft.description(entity_id, _unescape(quoted[1]), "definition")
+        else:
+            scope = tag.removesuffix("synonym").rstrip("_") or quoted[2]
+            draft.name(entity_id, _unescape(quoted[1]), _SCOPES.get(scope.upper(), "related"))
+    elif tag in ("is_a", "instance_of", "relationship") or tag in _LISTS:
+        words = [compact(word) for word in _plain(value).split()]
+        if len(words) < (2 if tag == "relationship" else 1):
+            return False
+        if tag in _LISTS:
+            draft.add_to(_LISTS[tag], entity_id, words[0])
+        elif tag == "relationship":
+            draft.edge(entity_id, words[0], words[1])
+        else:
+            draft.edge(entity_id, IS_A, words[0])
+    elif tag not in ("id", "is_obsolete"):
+        draft.skip(f"{tag} lines")
+    return True
+
+
+def _plain(value: str) -> str:
+    """An unquoted value, without its comment and trailing modifiers."""
+    if "!" in value and (before := _BEFORE_COMMENT.match(value)):
+        value = before[0].rstrip()
+    if value.endswith("}"):
+        value = _MODIFIERS.sub("", value)
+    return _unescape(value).strip()
+
+
+def _unescape(text: str) -> str:
+    if "\\" not in text:
+        return text
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text)
+
+
+def _malformed(file: SourceFile, number: int, text: str, draft: Draft) -> None:
+    draft.warn(f"{file.at(number)}: skipped a malformed line: {text[:80]!r}")
+    draft.skip("malformed lines")

@@ -1,0 +1,247 @@
+"""SNOMED CT's Release Format 2: any mix of Snapshot, Full and Delta files, and of extensions."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from kblink.errors import KblinkError
+from kblink.kb.draft import Draft
+from kblink.kb.model import IS_A
+from kblink.kb.sources import MAX_LINE, SourceFile
+
+ALIASES: tuple[str, ...] = ("snomed", "snomedct", "snomed-ct")
+
+_VERSION = ("id", "effectiveTime", "active")
+_MEMBER = ("refsetId", "referencedComponentId")
+# The columns to read from each kind of file. A header that has them all tells the kind.
+_TABLES = {
+    "concepts": (*_VERSION, "definitionStatusId"),
+    "descriptions": (*_VERSION, "conceptId", "languageCode", "typeId", "term"),
+    "relationships": (*_VERSION, "sourceId", "destinationId", "typeId", "characteristicTypeId"),
+    "language rows": (*_VERSION, *_MEMBER, "acceptabilityId"),
+    "associations": (*_VERSION, *_MEMBER, "targetComponentId"),
+}
+_TEXT_COLUMNS = {"id", "languageCode", "term"}
+_HEADER = re.compile(r"(?:#.*\n|\r?\n)*+(id\teffectiveTime\tactive\t[^\r\n]*)")
+_BATCH_BYTES = 2**24
+
+_IS_A = 116680003
+_INFERRED = 900000000000011006
+_FULLY_SPECIFIED_NAME = 900000000000003001
+_DEFINITION = 900000000000550004
+_PREFERRED = 900000000000548007
+_US_ENGLISH, _GB_ENGLISH = 900000000000509007, 900000000000508004
+_HISTORY = {
+    900000000000527005: "replaced_by",  # SAME AS
+    900000000000526001: "replaced_by",  # REPLACED BY
+    900000000000523009: "consider",  # POSSIBLY EQUIVALENT TO
+    1186921001: "consider",  # POSSIBLY REPLACED BY
+    1186924009: "consider",  # PARTIALLY EQUIVALENT TO
+    900000000000528000: "consider",  # WAS A
+    900000000000530003: "consider",  # ALTERNATIVE
+}
+_SEMANTIC_TAG = r"\s\(([^()]+)\)\s*$"
+
+_ACTIVE = pl.col("active") == 1
+
+
+def recognises(file: SourceFile) -> bool:
+    # By name too, so that an emptied file is refused rather than passed over.
+    named = re.match(r"sct2_(Concept|Description|Relationship)_", file.path.name)
+    return bool(named or _kind(file))
+
+
+def read(files: Sequence[SourceFile], draft: Draft) -> None:
+    _check_whole(files)
+
+    def active(kind: str) -> pl.DataFrame:
+        return draft.keep(_latest(kind, files, draft), _ACTIVE, f"inactive {kind}")
+
+    concepts = _latest("concepts", files, draft).select(entity_id=_text("id"), active=_ACTIVE)
+    draft.entities.extend(concepts)
+    preferences = _preferences(active("language rows"), draft.languages)
+    _read_descriptions(active("descriptions"), preferences, concepts, draft)
+    _read_relationships(active("relationships"), draft)
+    _read_history(active("associations"), draft)
+
+
+def _header(file: SourceFile) -> list[str]:
+    found = _HEADER.match(file.head)
+    return found[1].split("\t") if found else []
+
+
+def _kind(file: SourceFile) -> str | None:
+    header = set(_header(file))
+    return next((kind for kind, columns in _TABLES.items() if header.issuperset(columns)), None)
+
+
+def _check_whole(files: Sequence[SourceFile]) -> None:
+    for file in files:
+        if not _kind(file):
+            raise file.error("it lacks an RF2 header (id, effectiveTime, active, …, with tabs)")
+    for kind in ("concepts", "descriptions"):
+        found = [file for file in files if _kind(file) == kind]
+        if not found:
+            raise KblinkError(
+                f"The RF2 release around {files[0]} has no file of {kind}. Name the whole "
+                "release, and for an extension or a Delta also the edition that it builds on."
+            )
+        if all("delta" in file.path.name.lower() for file in found):
+            raise KblinkError(
+                f"{found[0]} is a Delta, which holds only changes. Name also the Snapshot or Full "
+                "release that it updates."
+            )
+
+
+def _latest(kind: str, files: Sequence[SourceFile], draft: Draft) -> pl.DataFrame:
+    """The newest version of each component. Of two as new, the later source's wins."""
+    schema = pl.Schema(
+        {c: pl.String() if c in _TEXT_COLUMNS else pl.Int64() for c in _TABLES[kind]}
+    )
+    rows = pl.DataFrame(schema=schema)
+    for file in files:
+        if _kind(file) == kind:
+            draft.progress(f"Reading {file}")
+            rows = pl.concat([rows, *_batches(file, schema, draft)])
+    # An unpublished row has no date yet, and is the newest.
+    newest = (
+        rows.select("id", "effectiveTime")
+        .with_row_index()
+        .sort("effectiveTime", nulls_last=True, maintain_order=True)
+        .filter(pl.col("id").is_last_distinct())
+    )
+    draft.skip(f"earlier or repeated versions of {kind}", len(rows) - len(newest))
+    return rows[newest["index"].sort()]
+
+
+def _batches(file: SourceFile, schema: pl.Schema, draft: Draft) -> Iterator[pl.DataFrame]:
+    """The rows, a batch at a time, so that only the wanted columns of a large file are held."""
+    header, first_line = _header(file), 1
+    line = pl.col("line")
+    with file.open() as stream:
+        while batch := stream.read(_BATCH_BYTES) + stream.readline(MAX_LINE):
+            try:
+                text = batch.decode("utf-8-sig")
+            except UnicodeDecodeError:
+                raise file.error("it is not UTF-8 text, or is cut short") from None
+            lines = pl.Series("line", text.split("\n")).to_frame().with_row_index("at", first_line)
+            first_line += len(lines) - 1
+            lines = lines.filter(~line.str.contains(r"^(#|id\t|\s*$)"))
+            rows = _parse(lines, header, schema)
+            for number in rows.filter(~pl.col("valid"))["at"]:
+                if number == first_line:
+                    raise file.cut_short(number)
+                draft.warn(f"{file.at(number)}: skipped a row that does not fit the header.")
+            yield draft.keep(rows, pl.col("valid"), "malformed rows").select(schema.names())
+
+
+def _parse(lines: pl.DataFrame, header: list[str], schema: pl.Schema) -> pl.DataFrame:
+    """Split lines into typed columns. RF2 has no quoting, so every tab separates."""
+    line = pl.col("line").str.strip_chars_end()
+    cells = line.str.split_exact("\t", len(header) - 1).struct.rename_fields(
+        [name if name in schema else str(place) for place, name in enumerate(header)]
+    )
+    required = [name for name in schema if name != "effectiveTime"]
+    rows = lines.select("at", tabs=line.str.count_matches("\t", literal=True), cells=cells)
+    for column in {"id", "conceptId", "sourceId"} & set(schema):
+        ids = rows["cells"].struct.field(column)
+        if len(rounded := ids.filter(ids.str.contains(r"^\d[.,]\d+[eE]\+\d+$"))):
+            raise KblinkError(
+                f"A spreadsheet has rounded the id {rounded[0]} of an RF2 file. Use the original."
+            )
+    return (
+        rows.unnest("cells")
+        .cast(schema, strict=False)
+        .with_columns(
+            valid=(pl.col("tabs") == len(header) - 1)
+            & pl.all_horizontal(pl.col(required).is_not_null())
+        )
+    )
+
+
+def _text(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String)
+
+
+def _preferences(members: pl.DataFrame, languages: Sequence[str]) -> pl.DataFrame:
+    """Rank the descriptions that some dialect prefers: a national one's, then US, then GB."""
+    english = [_US_ENGLISH, _GB_ENGLISH]
+    asked = next((tag.lower() for tag in languages if tag.lower().startswith("en")), "en")
+    order = {"en-gb": english[::-1], "en-us": english}.get(asked)
+    # Another reference set is a national dialect's, and is what its edition's users expect.
+    ranks = dict(zip(order or english, (1, 2), strict=True))
+    rank = pl.col("refsetId").replace_strict(ranks, default=3 if order else 0)
+    return (
+        members.filter(acceptabilityId=_PREFERRED)
+        .group_by(id=_text("referencedComponentId"))
+        .agg(rank=rank.min())
+    )
+
+
+def _read_descriptions(
+    rows: pl.DataFrame, preferences: pl.DataFrame, concepts: pl.DataFrame, draft: Draft
+) -> None:
+    term, kind = pl.col("term"), pl.col("typeId")
+    rows = rows.with_columns(entity_id=_text("conceptId"), language="languageCode")
+    draft.descriptions.extend(
+        rows.filter(kind == _DEFINITION).select(
+            "entity_id", "language", text=term, kind=pl.lit("definition")
+        )
+    )
+    full = kind == _FULLY_SPECIFIED_NAME
+    draft.listed.extend(
+        rows.filter(full).select(
+            "entity_id", column=pl.lit("types"), value=term.str.extract(_SEMANTIC_TAG)
+        )
+    )
+    # The fully specified name is shown only where no synonym is marked as preferred.
+    names = (
+        rows.filter(kind != _DEFINITION)
+        .join(preferences, on="id", how="left")
+        .with_columns(rank=pl.when(full).then(4).otherwise("rank"))
+        .sort("rank", "id", nulls_last=True)
+        .select(
+            "entity_id",
+            "language",
+            text=pl.when(full).then(term.str.replace(_SEMANTIC_TAG, "")).otherwise(term),
+            kind=pl.when(pl.col("rank").is_null())
+            .then(pl.lit("exact"))
+            .otherwise(pl.lit("preferred")),
+        )
+    )
+    draft.names.extend(names)
+    # Unlike a bare reference in an ontology, a concept row is a concept, and holds up its branch.
+    nameless = concepts.join(names, on="entity_id", how="anti")
+    draft.names.extend(nameless.select("entity_id", text="entity_id", kind=pl.lit("preferred")))
+    if len(nameless):
+        draft.warn(
+            f"{len(nameless):,} concepts, such as {nameless['entity_id'].sort()[0]}, have no active "
+            "description and are named by their id. Is a part of the release missing?"
+        )
+
+
+def _read_relationships(rows: pl.DataFrame, draft: Draft) -> None:
+    inferred = pl.col("characteristicTypeId") == _INFERRED
+    rows = draft.keep(rows, inferred, "stated and additional relationships")
+    if rows.is_empty():
+        draft.warn("The release has no inferred relationships, so the KB has no hierarchy.")
+    draft.edges.extend(
+        rows.select(
+            subject_id=_text("sourceId"),
+            predicate=_text("typeId").replace(str(_IS_A), IS_A),
+            object_id=_text("destinationId"),
+        )
+    )
+
+
+def _read_history(rows: pl.DataFrame, draft: Draft) -> None:
+    refset = pl.col("refsetId")
+    rows = draft.keep(rows, refset.is_in(list(_HISTORY)), "associations that are not replacements")
+    draft.listed.extend(
+        rows.select(
+            entity_id=_text("referencedComponentId"),
+            column=refset.replace_strict(_HISTORY, return_dtype=pl.String),
+            value=_text("targetComponentId"),
+        )
+    )

@@ -1,0 +1,62 @@
+"""Read a KB from its sources."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from kblink.errors import KblinkError
+from kblink.kb.assemble import assemble
+from kblink.kb.branches import keep_branches
+from kblink.kb.detect import select
+from kblink.kb.draft import Draft
+from kblink.kb.formats import FORMATS
+from kblink.kb.model import KnowledgeBase
+from kblink.settings.reading import Reading
+
+
+@dataclass(frozen=True)
+class Ingested:
+    kb: KnowledgeBase
+    format: str
+    skipped: dict[str, int]
+    """How much of the source was left out, by reason."""
+    warnings: list[str]
+
+
+def detect_format(sources: Sequence[Path], format: str | None = None) -> str:
+    """Check the sources and name their format, reading only the start of each file."""
+    with ExitStack() as archives:
+        return select(sources, format, archives).format
+
+
+def read_kb(
+    sources: Sequence[Path],
+    *,
+    format: str | None = None,
+    roots: Sequence[str] = (),
+    languages: Sequence[str] = (),
+    options: Reading | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Ingested:
+    """Read files, folders or zip archives of one format into one KB."""
+    tags = [language.strip().replace("_", "-") for language in languages]
+    draft = Draft(options or Reading(), tags, progress or (lambda message: None))
+    with ExitStack() as archives:
+        selection = select(sources, format, archives)
+        draft.skip("files that the format has no use for", selection.passed_over)
+        draft.progress(f"Reading {len(selection.files)} {selection.format} file(s)")
+        FORMATS[selection.format].read(selection.files, draft)
+    draft.progress("Merging and sorting")
+    kb = assemble(draft)
+    if not kb.entities["active"].any():
+        skipped = "".join(f"; skipped {n:,} {reason}" for reason, n in draft.skipped.items())
+        raise KblinkError(
+            f"{', '.join(map(str, sources))} holds no active entity with a name (read as "
+            f"{selection.format}; {len(kb.entities):,} retired{skipped}). "
+            "Check that it is the whole KB, and in that format."
+        )
+    if roots:
+        whole, kb = kb, keep_branches(kb, roots)
+        draft.skip("entities outside the roots", len(whole.entities) - len(kb.entities))
+    return Ingested(kb, selection.format, dict(sorted(draft.skipped.items())), draft.warnings)
