@@ -6,6 +6,9 @@ from typing import Self
 
 import polars as pl
 
+NIL = "NIL"
+"""The label of a text whose entity is not in the KB."""
+
 TABLE = pl.Schema(
     {
         "row": pl.Int64(),

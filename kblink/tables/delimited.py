@@ -12,7 +12,7 @@ import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.tables.header import HEAD, column_names, filled, find_header, matches
-from kblink.tables.lines import MAX_LINE
+from kblink.tables.lines import MAX_LINE, skip_blanks
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
@@ -38,6 +38,7 @@ class _Layout(NamedTuple):
 def read_delimited(
     lines: Iterator[str], source: str, suffix: str, expect: Sequence[str], size: int
 ) -> Iterator[pl.DataFrame]:
+    blanks, lines = skip_blanks(lines)
     head = list(islice(lines, 20 * HEAD))
     lines = chain(head, lines)
     layout = _layout(head, suffix, expect)
@@ -49,7 +50,7 @@ def read_delimited(
     separator = layout.separator if len(header) > 1 else _NO_SEPARATOR
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     skipped = layout.header.line - 1
-    records = _records(islice(lines, skipped, None), separator, source, skipped, spaced)
+    records = _records(islice(lines, skipped, None), separator, source, blanks + skipped, spaced)
     header = next(records).cells
     # In a table of one column, `""` is how a program writes a row whose text is empty.
     data = (r for r in records if "".join(r.cells).strip() or (len(header) == 1 and r.cells))
@@ -111,7 +112,7 @@ def _is_list(layout: _Layout, expect: Sequence[str]) -> bool:
 def _records(
     lines: Iterator[str], separator: str, source: str, line: int, spaced: bool
 ) -> Iterator[_Record]:
-    """Parse with quoting. A line whose quotes do not parse, as in `"Big" toe`, is taken as typed."""
+    """Parse with quoting. A line whose quotes do not parse, as `"Big" toe`, is taken as typed."""
     taken: list[str] = []
     returned: deque[str] = deque()
 

@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import chain
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from kblink.compression import open_binary
@@ -37,14 +37,19 @@ def open_lines(path: Path, encoding: str) -> Iterator[Iterator[str]]:
             stream.detach()  # Or it would close standard input.
 
 
+def skip_blanks(lines: Iterator[str]) -> tuple[int, Iterator[str]]:
+    """How many blank lines come first, and the lines after them."""
+    for blanks, line in enumerate(lines):
+        if line.strip():
+            return blanks, chain([line], lines)
+    return 0, lines
+
+
 def peek(lines: Iterator[str]) -> tuple[str, Iterator[str]]:
     """The first line that is not blank, and all the lines."""
-    seen = []
-    for line in lines:
-        seen.append(line)
-        if line.strip():
-            return line, chain(seen, lines)
-    return "", iter(seen)
+    blanks, rest = skip_blanks(lines)
+    first = list(islice(rest, 1))
+    return "".join(first), chain(repeat("\n", blanks), first, rest)
 
 
 def _checked(stream: io.TextIOWrapper, name: str, encoding: str) -> Iterator[str]:

@@ -34,21 +34,21 @@ def table_writer(path: Path, *, raw: bool = False) -> Iterator[Write]:
     name = ".csv" if path == STANDARD_STREAM else path.name.lower()
     if not name.endswith(_EXTENSIONS):
         raise KblinkError(f"{path} names no output format. End it in {', '.join(_EXTENSIONS)}.")
-    with nullcontext(sys.stdout.buffer) if path == STANDARD_STREAM else replacing(path) as file:
-        with ExitStack() as stack:
-            if name.endswith(".gz"):
-                zipped = gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
-                file = cast(IO[bytes], stack.enter_context(zipped))
-            append = stack.enter_context(_writer(name.removesuffix(".gz"), file, raw))
+    destination = nullcontext(sys.stdout.buffer) if path == STANDARD_STREAM else replacing(path)
+    with destination as file, ExitStack() as stack:
+        if name.endswith(".gz"):
+            zipped = gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
+            file = cast(IO[bytes], stack.enter_context(zipped))
+        append = stack.enter_context(_writer(name.removesuffix(".gz"), file, raw))
 
-            def write(frame: pl.DataFrame) -> None:
-                with writing(path):
-                    append(frame)
-                    file.flush()
-
-            yield write
+        def write(frame: pl.DataFrame) -> None:
             with writing(path):
-                stack.close()
+                append(frame)
+                file.flush()
+
+        yield write
+        with writing(path):
+            stack.close()
 
 
 def _writer(name: str, file: IO[bytes], raw: bool) -> AbstractContextManager[Write]:

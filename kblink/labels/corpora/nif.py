@@ -1,0 +1,55 @@
+"""NIF 2, in Turtle or N-Triples: mentions that point to their context and their entity."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from kblink.compression import plain_suffix
+from kblink.errors import KblinkError
+from kblink.labels.corpora.annotation import Annotation, IsKnown
+from kblink.labels.model import NIL
+from kblink.tables.lines import open_lines
+
+_NIF = "http://persistence.uni-leipzig.org/nlp2rdf/ontologies/nif-core#"
+_LINK = "http://www.w3.org/2005/11/its/rdf#taIdentRef"
+_NOT_IN_KB = re.compile(r"aksw\.org/(notInWiki|unknown_entity)|/NIL\d*$")
+
+
+def recognises(path: Path, head: list[str]) -> bool:
+    return plain_suffix(path) in (".ttl", ".nt", ".nif")
+
+
+def read(path: Path, encoding: str, is_known: IsKnown) -> Iterator[Annotation]:
+    from rdflib import Graph, Namespace, Node, URIRef
+
+    with open_lines(path, encoding) as lines:
+        source = "".join(lines)
+    try:
+        graph = Graph().parse(data=source, format="turtle", publicID="file:///")
+    except Exception as error:  # rdflib's parser also fails by assertion and IndexError.
+        cause = " ".join(str(error).split())[:200]
+        raise KblinkError(f"{path} is not valid Turtle ({cause}). Mend it there.") from None
+    nif, link = Namespace(_NIF), URIRef(_LINK)
+
+    def value(subject: Node | None, predicate: URIRef) -> str | None:
+        found = None if subject is None else graph.value(subject, predicate)
+        return None if found is None else str(found).encode(errors="replace").decode()
+
+    def place(mention: Node) -> tuple[str, str, str]:
+        start = value(mention, nif.beginIndex) or ""
+        return value(mention, nif.referenceContext) or "", start.zfill(20), str(mention)
+
+    mentions = {*graph.subjects(link), *graph.subjects(nif.anchorOf)}
+    if not mentions:
+        raise KblinkError(f"{path} is RDF but not NIF: it has no nif:anchorOf. Name a corpus.")
+    for mention in sorted(mentions, key=place):
+        links = sorted(
+            str(o).encode(errors="replace").decode() for o in graph.objects(mention, link)
+        )
+        yield Annotation(
+            value(graph.value(mention, nif.referenceContext), nif.isString),
+            [NIL if _NOT_IN_KB.search(iri) else iri for iri in links],
+            value(mention, nif.beginIndex) or "missing",
+            value(mention, nif.endIndex) or "missing",
+            value(mention, nif.anchorOf),
+        )

@@ -1,0 +1,44 @@
+"""PubTator: `id|t|title` and `id|a|abstract`, then a line of cells for each mention."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from kblink.errors import KblinkError
+from kblink.labels.corpora.annotation import Annotation, IsKnown
+from kblink.labels.model import NIL
+from kblink.tables.lines import open_lines
+
+_PASSAGE = re.compile(r"([^|\s]+)\|([ta])\|(.*)")
+
+
+def recognises(path: Path, head: list[str]) -> bool:
+    return bool(re.match(r"[\w.-]+\|t\|", head[0]))
+
+
+def read(path: Path, encoding: str, is_known: IsKnown) -> Iterator[Annotation]:
+    texts: dict[str, str] = {}
+    with open_lines(path, encoding) as lines:
+        for number, line in enumerate(lines, 1):
+            line = line.rstrip("\r\n")
+            cells = line.split("\t")
+            if passage := _PASSAGE.fullmatch(line):
+                document, part, text = passage.groups()
+                # Offsets run on from the title into the abstract, past one separator.
+                texts[document] = text if part == "t" else f"{texts.get(document, '')} {text}"
+            elif len(cells) in (4, 5) and cells[1][:1].isalpha():
+                continue  # A relation between two entities, such as BC5CDR's CID.
+            elif len(cells) >= 5:
+                ids = _ids(cells[5], is_known) if len(cells) > 5 else []
+                yield Annotation(texts.get(cells[0]), ids, *cells[1:4])
+            elif line.strip():
+                raise KblinkError(
+                    f"{path}, line {number}: not a PubTator title, abstract, mention or relation. "
+                    "Mend or remove the line."
+                )
+
+
+def _ids(cell: str, is_known: IsKnown) -> list[str]:
+    """Corpora join the ids of a composite mention in four ways, and write -1 or - for no entity."""
+    parts = [cell] if is_known(cell) else re.split(r"[|+,;]", cell)
+    return [NIL if part.strip() in ("-1", "-") else part for part in parts]

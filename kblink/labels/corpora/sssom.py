@@ -1,0 +1,86 @@
+"""SSSOM TSV: each exact match labels the name of one end with the id of the other."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+import yaml
+
+from kblink.errors import KblinkError
+from kblink.labels.corpora.annotation import Annotation, IsKnown
+from kblink.labels.model import NIL
+from kblink.tables.delimited import read_delimited
+from kblink.tables.lines import open_lines
+from kblink.tables.sssom import OWN_NAMESPACE
+
+_EXACT = {"skos:exactMatch", "owl:equivalentClass", "owl:equivalentProperty", "owl:sameAs"}
+_NO_TERM = "sssom:NoTermFound"
+_COLUMNS = ("predicate_id", "subject_id", "subject_label", "object_id", "object_label")
+
+
+def recognises(path: Path, head: list[str]) -> bool:
+    has_columns = any("predicate_id" in line and "object_id" in line for line in head[:1])
+    has_metadata = head[0].startswith("#") and any(
+        line.lstrip("# ").startswith(("curie_map:", "mapping_set_id:")) for line in head
+    )
+    return ".sssom.tsv" in path.name.lower() or has_columns or has_metadata
+
+
+def read(path: Path, encoding: str, is_known: IsKnown) -> Iterator[Annotation]:
+    prefixes, rows = _parsed(path, encoding)
+
+    def ids(curie: str | None) -> list[str]:
+        if not curie:
+            return []
+        if curie == _NO_TERM:
+            return [NIL]
+        prefix, _, local = curie.partition(":")
+        namespace = prefixes.get(prefix, f"{prefix}:")
+        if namespace.startswith(OWN_NAMESPACE):
+            return [unquote(local)]
+        return [namespace + local if not is_known(curie) and is_known(namespace + local) else curie]
+
+    def known(end: str) -> int:
+        return sum(any(map(is_known, ids(row.get(f"{end}_id")))) for row in rows)
+
+    # An exact match holds both ways, so the KB may be at either end.
+    named, linked = ("subject", "object")
+    if known("subject") > known("object"):
+        named, linked = linked, named
+    if rows and f"{named}_label" not in rows[0]:
+        raise KblinkError(f"{path} has no column {named}_label, so no text to learn from. Add it.")
+    for row in rows:
+        is_exact = row.get("predicate_id") in _EXACT and not row.get("predicate_modifier")
+        is_label = is_exact and row.get(f"{named}_id") != _NO_TERM
+        yield Annotation(row[f"{named}_label"], ids(row.get(f"{linked}_id")) if is_label else [])
+
+
+def _parsed(path: Path, encoding: str) -> tuple[dict[str, str], list[dict[str, str | None]]]:
+    with open_lines(path, encoding) as lines:
+        metadata, body = [], []
+        for line in lines:
+            if line.strip() and not line.startswith("#"):
+                body = [line]
+                break
+            metadata.append(line[1:])
+        blanked = chain(["\n"] * len(metadata), body, lines)  # So that errors name the true line.
+        table = pl.concat(read_delimited(blanked, str(path), ".tsv", _COLUMNS, 20_000))
+    for column in ("predicate_id", "object_id"):
+        if column not in table.columns:
+            raise KblinkError(f"{path} has no column {column}, which SSSOM requires. Add it.")
+    return _curie_map(metadata, path), table.to_dicts()
+
+
+def _curie_map(metadata: Iterable[str], path: Path) -> dict[str, str]:
+    try:
+        # BaseLoader keeps every scalar a string: NO and ON are prefixes, not booleans.
+        header = yaml.load("\n".join(line.rstrip() for line in metadata), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise KblinkError(f"The # lines of {path} are not YAML ({cause}). Mend them.") from None
+    prefixes = header.get("curie_map") if isinstance(header, dict) else None
+    if not isinstance(prefixes, dict):
+        return {}
+    return {prefix: iri for prefix, iri in prefixes.items() if isinstance(iri, str)}
