@@ -4,9 +4,9 @@ from typing import get_args
 
 import polars as pl
 
-from kblink.kb.draft import Draft, ListColumn
+from kblink.kb.draft import GENUS, Draft, ListColumn
 from kblink.kb.languages import choose_names, wanted
-from kblink.kb.model import ENTITIES, DescriptionKind, KnowledgeBase
+from kblink.kb.model import ENTITIES, IS_A, DescriptionKind, KnowledgeBase
 
 MAX_NAME = 2_000
 MAX_DESCRIPTION = 100_000
@@ -42,7 +42,9 @@ def _texts(
     texts: pl.DataFrame, entities: pl.DataFrame, what: str, limit: int, draft: Draft
 ) -> pl.DataFrame:
     text = pl.col("text")
-    texts = texts.with_columns(text.str.strip_chars(), pl.col("language").replace("", None))
+    texts = texts.with_columns(
+        text.str.strip_chars().str.replace_all("\r\n", "\n"), pl.col("language").replace("", None)
+    )
     texts = draft.keep(texts, text != "", f"empty {what}")
     texts = draft.keep(texts, text.str.len_chars() <= limit, f"{what} over {limit:,} characters")
     known = _ID.is_in(entities["entity_id"].implode())
@@ -83,8 +85,11 @@ def _edges(draft: Draft, entities: pl.DataFrame) -> pl.DataFrame:
         .explode("object_id")
         .filter(~pl.col("object_id").is_in(ids))
     )
+    edges = draft.edges.collect()
+    placed = pl.col("subject_id").is_in(edges.filter(predicate=IS_A)["subject_id"].implode())
     edges = (
-        draft.edges.collect()
+        edges.filter((pl.col("predicate") != GENUS) | ~placed)
+        .with_columns(pl.col("predicate").replace(GENUS, IS_A))
         .join(main_ids, on="object_id", how="left")
         .select("subject_id", "predicate", object_id=pl.coalesce("entity_id", "object_id"))
         .unique()

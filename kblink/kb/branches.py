@@ -7,6 +7,7 @@ import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.kb.entities import Entities, reachable
+from kblink.kb.iris import compact
 from kblink.kb.model import KnowledgeBase
 
 
@@ -33,7 +34,7 @@ def keep_branches(kb: KnowledgeBase, roots: Sequence[str]) -> KnowledgeBase:
 
 
 def _resolve(root: str, entities: Entities) -> list[str]:
-    if found := entities.current(root.strip()):
+    if found := entities.current(root.strip()) or entities.current(compact(root)):
         return found
     if root in entities.retired:
         raise KblinkError(f"The root {root!r} is retired and has no replacement. Choose another.")

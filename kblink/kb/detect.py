@@ -1,5 +1,6 @@
 """Tell the format of a KB's sources, and which of their files to read."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -39,6 +40,13 @@ def select(sources: Sequence[Path], format: str | None, archives: ExitStack) -> 
     )
 
 
+def _refuse_lookalikes(file: SourceFile) -> None:
+    if file.head.lower().startswith(("<!doctype html", "<html")):
+        raise KblinkError(f"{file} is a web page, not a KB. Download the raw file.")
+    if re.search(r"\0ustar[ \0]", file.head[:300]):
+        raise KblinkError(f"{file} is a tar archive. Unpack it, and name the folder.")
+
+
 def _called(format: str) -> list[str]:
     word = format.strip().lower().replace("_", "-")
     names = [name for name, module in FORMATS.items() if word in (name, *module.ALIASES)]
@@ -49,6 +57,8 @@ def _called(format: str) -> list[str]:
 
 def _select_in(source: Path, asked: list[str], archives: ExitStack) -> Selection:
     files = files_of(source, archives)
+    if len(files) == 1:
+        _refuse_lookalikes(files[0])
     found = defaultdict(list)
     for file in files:
         if name := next((n for n in [*asked, *FORMATS] if FORMATS[n].recognises(file)), None):
@@ -63,8 +73,9 @@ def _select_in(source: Path, asked: list[str], archives: ExitStack) -> Selection
         )
     if fitting:
         return Selection(fitting[0], found[fitting[0]], len(files) - len(found[fitting[0]]))
-    if asked and telling:
-        raise KblinkError(f"{source} is {telling[0]}, not {asked[0]}. Change or omit --format.")
+    if asked and found:
+        actual = (telling or ["a table"])[0]
+        raise KblinkError(f"{source} is {actual}, not {asked[0]}. Change or omit --format.")
     if asked and len(files) == 1:
         return Selection(asked[0], files, 0)
     if asked:

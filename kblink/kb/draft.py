@@ -10,6 +10,8 @@ from kblink.kb.model import EDGES, TEXTS, DescriptionKind, NameKind
 from kblink.settings.reading import Reading
 
 MAX_WARNINGS = 50
+GENUS = "genus of a definition"
+"""A predicate that becomes `is_a` for an entity that has no other parent, and is else implied."""
 
 ListColumn = Literal["replaced_by", "consider", "alt_ids", "types"]
 

@@ -1,11 +1,55 @@
-"""IRIs written as the ids that people use."""
+"""IRIs written as the ids that people use.
+
+A file's own prefixes play no part, or ids would change with its syntax and its releases.
+"""
 
 import re
+from collections.abc import Sequence
+
+# What relative IRIs are resolved against. It must not depend on where the file lies.
+BASE = "kblink:/"
 
 _OBO_PURL = re.compile(r"https?://purl\.obolibrary\.org/obo/([A-Za-z][A-Za-z0-9_]*?)_([^_/#]+)")
+_NAMESPACES = {
+    "http://www.w3.org/1999/02/22-rdf-syntax-ns#": "rdf:",
+    "http://www.w3.org/2000/01/rdf-schema#": "rdfs:",
+    "http://www.w3.org/2002/07/owl#": "owl:",
+    "http://www.w3.org/2004/02/skos/core#": "skos:",
+    "http://www.w3.org/2008/05/skos-xl#": "skosxl:",
+    "http://www.geneontology.org/formats/oboInOwl#": "oboInOwl:",
+    "http://purl.org/dc/elements/1.1/": "dc:",
+    "http://purl.org/dc/terms/": "dcterms:",
+    "http://xmlns.com/foaf/0.1/": "foaf:",
+    "http://schema.org/": "schema:",
+    "https://schema.org/": "schema:",
+    "http://www.ebi.ac.uk/efo/EFO_": "EFO:",
+    "http://www.orpha.net/ORDO/Orphanet_": "Orphanet:",
+    "http://www.wikidata.org/entity/": "wd:",
+    BASE: "",
+}
+_KNOWN = re.compile(f"({'|'.join(map(re.escape, _NAMESPACES))})(.+)")
 
 
-def compact(iri: str) -> str:
+def compact(iri: str, prefixes: Sequence[str] = ()) -> str:
+    """A CURIE where the prefix is known, else the IRI. `prefixes` are `name=namespace`."""
+    if "/" not in iri:
+        return iri
     if purl := _OBO_PURL.fullmatch(iri):
         return f"{purl[1]}:{purl[2]}"
-    return iri
+    if known := _KNOWN.fullmatch(iri):
+        return _NAMESPACES[known[1]] + known[2]
+    return curie(iri, prefixes) or iri
+
+
+def curie(iri: str, prefixes: Sequence[str]) -> str | None:
+    """The IRI under the longest of these namespaces that it starts with."""
+    entries = (prefix.partition("=") for prefix in prefixes)
+    fitting = [
+        (len(namespace), name)
+        for name, _, namespace in entries
+        if iri.startswith(namespace) and iri != namespace
+    ]
+    if not fitting:
+        return None
+    length, name = max(fitting)
+    return f"{name}:{iri[length:]}"

@@ -50,7 +50,7 @@ def read_kb(
     draft.progress("Merging and sorting")
     kb = assemble(draft)
     if not kb.entities["active"].any():
-        skipped = "".join(f"; skipped {n:,} {reason}" for reason, n in draft.skipped.items())
+        skipped = "".join(f"; skipped {n:,} {reason}" for reason, n in draft.skipped.most_common(5))
         raise KblinkError(
             f"{', '.join(map(str, sources))} holds no active entity with a name (read as "
             f"{selection.format}; {len(kb.entities):,} retired{skipped}). "

@@ -71,9 +71,15 @@ def files_of(source: Path, archives: ExitStack) -> list[SourceFile]:
     if source.is_dir():
         found = (path for path in source.rglob("*") if _visible(path.relative_to(source)))
         paths = sorted(islice(filter(Path.is_file, found), MAX_FILES + 1))
-        files = [SourceFile(path, partial(open_binary, path)) for path in paths]
+        files = [
+            file
+            for path in paths
+            for file in (_members(path, archives) if path.suffix == ".zip" else [_file(path)])
+        ]
+    elif source.exists() and not source.is_file():
+        raise KblinkError(f"{source} is a pipe or a device. Save the KB to a file, and name that.")
     else:
-        files = [SourceFile(source, partial(open_binary, source))]
+        files = [_file(source)]
         if not files[0].head:
             raise KblinkError(f"{source} is empty. Download or export it again.")
         if files[0].head.startswith(("PK\3\4", "PK\5\6")) and files[0].suffix not in (
@@ -86,6 +92,10 @@ def files_of(source: Path, archives: ExitStack) -> list[SourceFile]:
     if len(files) > MAX_FILES:
         raise KblinkError(f"{source} holds over {MAX_FILES:,} files. Name the KB's own folder.")
     return files
+
+
+def _file(path: Path) -> SourceFile:
+    return SourceFile(path, partial(open_binary, path))
 
 
 def _visible(path: PurePath) -> bool:

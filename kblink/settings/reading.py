@@ -1,6 +1,14 @@
 """How a KB's source is read."""
 
+from typing import Annotated
+
+from pydantic import BeforeValidator, StringConstraints
+
 from kblink.settings.section import Section
+
+_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_Predicates = Annotated[list[str], _ONE_OR_MANY]
+_Prefix = Annotated[str, StringConstraints(pattern=r"^[\w.-]+=\S+$")]
 
 
 class Reading(Section):
@@ -10,3 +18,15 @@ class Reading(Section):
     """The encoding of a KB that is a text table."""
     sheet: str | None = None
     """The sheet of a KB that is an XLSX file."""
+    name_predicates: _Predicates = []
+    """RDF predicates, as IRIs or CURIEs, that give the shown name, ahead of the usual ones."""
+    synonym_predicates: _Predicates = []
+    """Further RDF predicates that give exact synonyms."""
+    description_predicates: _Predicates = []
+    """Further RDF predicates that give definitions."""
+    parent_predicates: _Predicates = []
+    """Further RDF predicates that lead from an entity to its parent."""
+    prefixes: Annotated[list[_Prefix], _ONE_OR_MANY] = []
+    """Entries such as `ex=http://example.org/`, which write those IRIs as CURIEs."""
+    properties: bool = False
+    """Also make entities of the properties of an ontology or of Wikidata."""

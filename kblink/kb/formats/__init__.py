@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from kblink.kb.draft import Draft
-from kblink.kb.formats import obo, rf2, table, wordnet
+from kblink.kb.formats import duel, obo, obographs, rdf, rf2, table, wikidata, wn_lmf, wordnet
 from kblink.kb.sources import SourceFile
 
 
@@ -23,6 +23,11 @@ class Format(Protocol):
 FORMATS: dict[str, Format] = {
     "rf2": rf2,
     "wordnet": wordnet,
+    "wn-lmf": wn_lmf,
+    "obographs": obographs,
+    "wikidata": wikidata,
+    "duel": duel,
     "obo": obo,
+    "rdf": rdf,
     "table": table,
 }

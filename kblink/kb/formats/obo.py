@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from kblink.kb.draft import Draft, ListColumn
+from kblink.kb.draft import GENUS, Draft, ListColumn
 from kblink.kb.iris import compact
 from kblink.kb.model import IS_A, NameKind
 from kblink.kb.sources import SourceFile
@@ -44,17 +44,24 @@ class _Stanza:
 
 
 def recognises(file: SourceFile) -> bool:
-    return file.suffix == ".obo" or bool(
-        re.search(r"^(format-version:|\[Term\]\s*$)", file.head, re.MULTILINE)
-    )
+    return bool(re.search(r"(?i)(^|[\r\n])[ \t]*(format-version:|\[Term\])", file.head))
 
 
 def read(files: Sequence[SourceFile], draft: Draft) -> None:
+    kinds = ("term", "instance", "typedef") if draft.options.properties else ("term", "instance")
     for file in files:
         for stanza in _stanzas(file, draft):
-            if stanza.kind in ("term", "instance"):
+            if stanza.kind == "header":
+                if imports := [
+                    _plain(value) for _, tag, value in stanza.clauses if tag == "import"
+                ]:
+                    draft.warn(
+                        f"{file}: imports are not fetched. To include them, add their files as "
+                        f"sources: {', '.join(imports)}"
+                    )
+            elif stanza.kind in kinds:
                 _read_term(stanza, file, draft)
-            elif stanza.kind != "header":
+            else:
                 draft.skip(f"[{stanza.kind.title()}] stanzas")
 
 
@@ -123,16 +130,16 @@ def _read_clause(entity_id: str, tag: str, value: str, draft: Draft) -> bool:
         else:
             scope = tag.removesuffix("synonym").rstrip("_") or quoted[2]
             draft.name(entity_id, _unescape(quoted[1]), _SCOPES.get(scope.upper(), "related"))
-    elif tag in ("is_a", "instance_of", "relationship") or tag in _LISTS:
+    elif tag in ("is_a", "instance_of", "relationship", "intersection_of") or tag in _LISTS:
         words = [compact(word) for word in _plain(value).split()]
         if len(words) < (2 if tag == "relationship" else 1):
             return False
         if tag in _LISTS:
             draft.add_to(_LISTS[tag], entity_id, words[0])
-        elif tag == "relationship":
-            draft.edge(entity_id, words[0], words[1])
-        else:
+        elif tag in ("is_a", "instance_of"):
             draft.edge(entity_id, IS_A, words[0])
+        else:
+            draft.edge(entity_id, words[0] if words[1:] else GENUS, words[:2][-1])
     elif tag not in ("id", "is_obsolete"):
         draft.skip(f"{tag} lines")
     return True

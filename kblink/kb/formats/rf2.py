@@ -59,6 +59,11 @@ def read(files: Sequence[SourceFile], draft: Draft) -> None:
         return draft.keep(_latest(kind, files, draft), _ACTIVE, f"inactive {kind}")
 
     concepts = _latest("concepts", files, draft).select(entity_id=_text("id"), active=_ACTIVE)
+    if concepts.is_empty():
+        raise KblinkError(
+            f"The RF2 release around {files[0]} has no concepts of its own. If it is an extension "
+            "or a translation, name also the edition that it builds on."
+        )
     draft.entities.extend(concepts)
     preferences = _preferences(active("language rows"), draft.languages)
     _read_descriptions(active("descriptions"), preferences, concepts, draft)
@@ -129,11 +134,18 @@ def _batches(file: SourceFile, schema: pl.Schema, draft: Draft) -> Iterator[pl.D
             first_line += len(lines) - 1
             lines = lines.filter(~line.str.contains(r"^(#|id\t|\s*$)"))
             rows = _parse(lines, header, schema)
+            if (rows["at"] == first_line).any() and not (
+                rows["valid"][-1] and _ends_whole(text, header)
+            ):
+                raise file.cut_short(first_line)
             for number in rows.filter(~pl.col("valid"))["at"]:
-                if number == first_line:
-                    raise file.cut_short(number)
                 draft.warn(f"{file.at(number)}: skipped a row that does not fit the header.")
             yield draft.keep(rows, pl.col("valid"), "malformed rows").select(schema.names())
+
+
+def _ends_whole(text: str, header: list[str]) -> bool:
+    """Whether a last row with no line break is whole. Most rows end in an id of 18 digits."""
+    return header[-1] == "targetComponentId" or len(text.rpartition("\t")[2].strip()) >= 18
 
 
 def _parse(lines: pl.DataFrame, header: list[str], schema: pl.Schema) -> pl.DataFrame:

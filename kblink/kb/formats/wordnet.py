@@ -72,9 +72,9 @@ def read(files: Sequence[SourceFile], draft: Draft) -> None:
     # A cut between two lines shows only against the index.
     parts = {synset_id[-1] for synset_id in synsets}
     if lost := [known for known in counts if known[-1] in parts and known not in synsets]:
-        draft.warn(
-            f"The data files lack {len(lost):,} synsets that index.sense lists, such as "
-            f"{min(lost)}. Are they whole, and of the same release?"
+        raise KblinkError(
+            f"{senses[0]} lists {len(lost):,} synsets that the data files lack, such as "
+            f"{min(lost)}, so one is cut short or of another release. Download them again."
         )
 
 
@@ -92,12 +92,13 @@ def _read_senses(file: SourceFile, counts: dict[str, int], draft: Draft) -> None
 
 
 def _read_synsets(file: SourceFile, counts: dict[str, int], draft: Draft) -> set[str]:
-    synsets = set()
+    synsets, published = set(), False
     for number, line in file.lines():
         if line.startswith("  ") or not line.strip():
+            published = published or bool(line.strip())
             continue
-        # The tool that writes these files ends every line, so a line without an end was cut.
-        if not line.endswith(("\n", "  ")):
+        # The tool that writes the licence at the top also ends every line.
+        if published and not line.endswith(("\n", "  ")):
             raise file.cut_short(number)
         try:
             synsets.add(_read_synset(line, counts, draft))

@@ -1,0 +1,125 @@
+"""Wikidata's JSON dumps, which hold one entity a line and are read a line at a time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from kblink.errors import KblinkError
+from kblink.kb.draft import Draft
+from kblink.kb.languages import base
+from kblink.kb.model import IS_A
+from kblink.kb.records import Record, parse_record
+from kblink.kb.sources import SourceFile
+
+ALIASES: tuple[str, ...] = ("wikibase",)
+
+_INSTANCE_OF, _SUBCLASS_OF = "P31", "P279"
+_EVERY_LANGUAGE = "mul"
+
+V = TypeVar("V")
+_Map = dict[str, V] | tuple[()]  # PHP writes an empty map as `[]`.
+
+
+class _Term(Record):
+    value: str
+
+
+class _Reference(Record):
+    kind: str | None = Field(None, alias="entity-type")
+    number: int | None = Field(None, alias="numeric-id")
+
+
+class _Value(Record):
+    value: _Reference | str
+
+
+class _Snak(Record):
+    datavalue: _Value | None = None
+
+
+class _Statement(Record):
+    mainsnak: _Snak
+    rank: str = "normal"
+
+
+class _Entity(Record):
+    id: str
+    type: str
+    labels: _Map[_Term] = ()
+    aliases: _Map[list[_Term]] = ()
+    descriptions: _Map[_Term] = ()
+    claims: _Map[list[_Statement]] = ()
+    sitelinks: _Map[Any] = ()
+
+
+def recognises(file: SourceFile) -> bool:
+    start = re.match(r'(\[\s*)?\{[^\n]*?"type"\s*:\s*"(item|property|lexeme)"', file.head)
+    return bool(start and re.search(r'"(labels|claims)"\s*:', file.head))
+
+
+def read(files: Sequence[SourceFile], draft: Draft) -> None:
+    for file in files:
+        for entity in _entities(file, draft):
+            if entity.type == "item" or (entity.type == "property" and draft.options.properties):
+                draft.entity(entity.id, popularity=len(entity.sitelinks))
+                _read_terms(entity, draft)
+                _read_claims(entity, draft)
+            else:
+                draft.skip("properties" if entity.type == "property" else "lexemes and the like")
+
+
+def _entities(file: SourceFile, draft: Draft) -> Iterator[_Entity]:
+    is_open, number = False, 0
+    for number, line in file.lines():
+        text = line.strip().removesuffix(",")
+        if text in ("[", "]"):
+            is_open = text == "["
+        elif text:
+            yield parse_record(_Entity, text, file, number)
+        if number % 20_000 == 0:
+            draft.progress(f"Read {number:,} lines of {file}")
+    if is_open:
+        raise KblinkError(
+            f"{file.at(number)}: the dump is cut short. Download it again or, if it is a sample, "
+            "end it with a line that holds `]`."
+        )
+
+
+def _read_terms(entity: _Entity, draft: Draft) -> None:
+    """Hundreds of languages would fill the memory, so the unwanted ones go at once."""
+    bases = {base(language) for language in draft.languages}
+
+    def wanted(terms: _Map[V], what: str, at_least_one: bool = False) -> list[tuple[Any, V]]:
+        given = dict(terms)
+        tags = [t for t in given if not bases or base(t) in bases or t == _EVERY_LANGUAGE]
+        if at_least_one and not tags:
+            tags = sorted(given, key=lambda tag: (tag != "en", tag))[:1]
+        draft.skip(f"{what} in other languages", len(given) - len(tags))
+        return [(None if tag == _EVERY_LANGUAGE else tag, given[tag]) for tag in tags]
+
+    for language, label in wanted(entity.labels, "names", at_least_one=True):
+        draft.name(entity.id, label.value, "preferred", language)
+    for language, aliases in wanted(entity.aliases, "lists of aliases"):
+        for alias in aliases:
+            draft.name(entity.id, alias.value, "exact", language)
+    for language, description in wanted(entity.descriptions, "descriptions"):
+        draft.description(entity.id, description.value, "definition", language)
+
+
+def _read_claims(entity: _Entity, draft: Draft) -> None:
+    for predicate, statements in dict(entity.claims).items():
+        for statement in statements:
+            data = statement.mainsnak.datavalue
+            value = data.value if data else None
+            if statement.rank == "deprecated":
+                draft.skip("deprecated statements")
+            elif not isinstance(value, _Reference) or value.kind != "item":
+                draft.skip("statements whose value is not an item")
+            else:
+                target = f"Q{value.number}"
+                is_hierarchy = predicate in (_INSTANCE_OF, _SUBCLASS_OF)
+                draft.edge(entity.id, IS_A if is_hierarchy else predicate, target)
+                if predicate == _INSTANCE_OF:
+                    draft.add_to("types", entity.id, target)

@@ -1,0 +1,69 @@
+"""A quick first pass over XML, so that parsers meet only whole, self-contained documents."""
+
+from xml.parsers import expat
+
+from kblink.errors import KblinkError
+from kblink.kb.sources import SourceFile
+
+MAX_DEPTH = 200
+
+_CUT_SHORT = {
+    expat.errors.codes[message]
+    for message in (
+        expat.errors.XML_ERROR_NO_ELEMENTS,
+        expat.errors.XML_ERROR_UNCLOSED_TOKEN,
+        expat.errors.XML_ERROR_PARTIAL_CHAR,
+    )
+}
+
+
+def check_xml(file: SourceFile) -> bool:
+    """Refuse a damaged document. True means that it is plain: in UTF-8, and without a DTD.
+
+    Expat itself refuses entities that expand without measure.
+    """
+    parser = expat.ParserCreate(namespace_separator=" ")
+    depth, plain = 0, not file.head.startswith("\ufffd")  # UTF-16's byte-order mark.
+
+    def on_start(*_: object) -> None:
+        nonlocal depth
+        depth += 1
+        if depth > MAX_DEPTH:
+            raise file.error(f"elements nest over {MAX_DEPTH} deep", parser.CurrentLineNumber)
+
+    def on_end(_: str) -> None:
+        nonlocal depth
+        depth -= 1
+
+    def on_declaration(_version: object, encoding: str | None, _standalone: object) -> None:
+        nonlocal plain
+        plain = plain and (encoding or "utf-8").lower() == "utf-8"
+
+    def on_doctype(*_: object) -> None:
+        nonlocal plain
+        plain = False
+
+    def on_external(_context: object, _base: object, address: str | None, _public: object) -> int:
+        raise KblinkError(
+            f"{file.at(parser.CurrentLineNumber)}: it includes the external entity {address}, "
+            "and kblink fetches nothing. Put that text into the file."
+        )
+
+    parser.StartElementHandler = on_start
+    parser.EndElementHandler = on_end
+    parser.XmlDeclHandler = on_declaration
+    parser.StartDoctypeDeclHandler = on_doctype
+    parser.ExternalEntityRefHandler = on_external
+    try:
+        with file.open() as stream:
+            # Expat starts an unfinished token afresh with each piece, so small pieces are slow.
+            while piece := stream.read(2**22):
+                parser.Parse(piece)
+            parser.Parse(b"", True)
+    except expat.ExpatError as error:
+        if error.code in _CUT_SHORT:
+            raise file.cut_short(error.lineno) from None
+        raise file.error(f"bad XML: {expat.ErrorString(error.code)}", error.lineno) from None
+    except (ValueError, LookupError):
+        raise KblinkError(f"{file} is in an encoding that is not read. Save it as UTF-8.") from None
+    return plain
