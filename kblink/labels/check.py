@@ -9,6 +9,15 @@ from kblink.labels.model import NIL, PROBLEMS, TABLE, Labels
 from kblink.tables.columns import as_lists, as_strings, find_column
 from kblink.tables.texts import read_texts
 
+_MEANINGS = pl.Schema(
+    {
+        "written": pl.String(),
+        "current": pl.List(pl.String),
+        "retired": pl.Boolean(),
+        "nil": pl.Boolean(),
+    }
+)
+
 
 def check_labels(table: pl.DataFrame, entities: Entities, column: str | None = None) -> Labels:
     """`column` names the text column. A `mention` column, if any, is compared with each span."""
@@ -74,15 +83,8 @@ def _resolved(
         current = entities.current(known) if known else []
         is_nil = known is None and written.upper() == NIL
         meanings.append((written, current, known in entities.retired, is_nil))
-    schema = pl.Schema(
-        {
-            "written": pl.String,
-            "current": pl.List(pl.String),
-            "retired": pl.Boolean,
-            "nil": pl.Boolean,
-        }
-    )
-    return uses.join(pl.DataFrame(meanings, schema, orient="row"), "written", maintain_order="left")
+    known_ids = pl.DataFrame(meanings, _MEANINGS, orient="row")
+    return uses.join(known_ids, "written", maintain_order="left")
 
 
 def _lists(rows: pl.DataFrame, resolved: pl.DataFrame) -> pl.Series:

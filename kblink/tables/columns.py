@@ -61,7 +61,7 @@ def as_lists(series: pl.Series, *, ids: bool = True) -> pl.Series:
         as_strings(inner)
         if inner.dtype.is_float():
             series = pl.Series(
-                series.name, [None if c is None else as_strings(c, ids=ids) for c in series]
+                series.name, [None if c is None else as_strings(c, ids=False) for c in series]
             )
         lists = series.cast(_STRINGS)
     else:

@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from kblink.errors import KblinkError
-from kblink.tables.header import HEAD, column_names, filled, find_header, matches
+from kblink.tables.header import HEAD, column_names, filled, find_header, is_named, matches
 from kblink.tables.lines import MAX_LINE, skip_blanks
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -20,8 +19,6 @@ _NO_SEPARATOR = "\uffff"
 """A table of one column has none, so its commas need no quotes. U+FFFF is not a character."""
 _SAMPLE = 20_000
 """How many rows show whether the last columns, if they have no name, hold anything."""
-_ORDINARY_WORDS = {"context", "start", "end", "candidates"}
-"""Column names that are a phrase, and not a header, on the first line of a list."""
 
 
 class _Record(NamedTuple):
@@ -51,21 +48,21 @@ def read_delimited(
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     skipped = layout.header.line - 1
     records = _records(islice(lines, skipped, None), separator, source, blanks + skipped, spaced)
-    header = next(records).cells
+    header = next(records).cells or header
     # In a table of one column, `""` is how a program writes a row whose text is empty.
     data = (r for r in records if "".join(r.cells).strip() or (len(header) == 1 and r.cells))
     sample = list(islice(data, _SAMPLE))
-    width = len(header)
-    while width > 1 and not any(
-        "".join(row[width - 1 : width]).strip() for row in _all(header, sample)
-    ):
-        width -= 1
+    width = _width([header, *(record.cells for record in sample)])
     rows = (_fitted(record, width, source) for record in chain(sample, data))
     return _frames(rows, column_names(header[:width], expect, source), size)
 
 
-def _all(header: list[str], records: list[_Record]) -> Iterator[list[str]]:
-    return chain([header], (record.cells for record in records))
+def _width(rows: list[list[str]]) -> int:
+    """The header's, less the empty columns that a spreadsheet leaves at the end."""
+    width = len(rows[0])
+    if width == 1 or rows[0][-1].strip():
+        return width
+    return max(n for row in rows for n, cell in enumerate(row[:width], 1) if cell.strip() or n == 1)
 
 
 def _layout(head: list[str], suffix: str, expect: Sequence[str]) -> _Layout | None:
@@ -99,14 +96,12 @@ def _layout(head: list[str], suffix: str, expect: Sequence[str]) -> _Layout | No
 
 def _is_list(layout: _Layout, expect: Sequence[str]) -> bool:
     """Whether a file with no telling extension holds one phrase a line and no header."""
-    header = layout.header.cells
-    if len(header) == 1:
-        names = {"text", *expect} - _ORDINARY_WORDS
-        return layout.header.line > 1 or not matches(header, list(names))
-    if matches(header, list(set(expect) - _ORDINARY_WORDS)):
-        return False
-    is_prose = any(cell.startswith(" ") for cell in header)
-    return is_prose or not layout.body or any(len(row) != len(header) for row in layout.body)
+    header, is_first = layout.header.cells, layout.header.line == 1
+    if is_named(header, ["text", *expect]):
+        return len(header) == 1 and not is_first
+    is_prose = len(header) == 1 or any(cell.startswith(" ") for cell in header)
+    is_even = bool(layout.body) and all(len(row) == len(header) for row in layout.body)
+    return is_prose or not (is_first and is_even)
 
 
 def _records(
@@ -114,33 +109,37 @@ def _records(
 ) -> Iterator[_Record]:
     """Parse with quoting. A line whose quotes do not parse, as `"Big" toe`, is taken as typed."""
     taken: list[str] = []
-    returned: deque[str] = deque()
 
-    def take() -> str:
-        taken.append(returned.popleft() if returned else next(lines, ""))
-        return taken[-1]
+    def take() -> Iterator[str]:
+        for text in lines:
+            taken.append(text)
+            yield text
 
+    def as_typed(text: str) -> list[str]:
+        return text.rstrip("\r\n").split(separator)
+
+    reader = csv.reader(take(), delimiter=separator, strict=True, skipinitialspace=spaced)
     while True:
-        reader = csv.reader(
-            iter(take, ""), delimiter=separator, strict=True, skipinitialspace=spaced
-        )
         try:
-            for cells in reader:
-                yield _Record(line + 1, cells)
-                line += len(taken)
-                taken.clear()
-            return
+            cells = next(reader, None)
         except csv.Error:
-            line += 1
-            # Databases write TSV without quoting, but in CSV an open quote means damage.
-            if len(taken) > 1 and separator != "\t":
-                raise KblinkError(
-                    f"{source}, line {line}: a quote opens a cell and is not closed at its end. "
-                    'Close it, and write each quote inside the cell twice ("").'
-                ) from None
-            yield _Record(line, taken[0].rstrip("\r\n").split(separator))
-            returned.extendleft(filter(None, reversed(taken[1:])))
-            taken.clear()
+            if len(taken) > 1:
+                break
+            cells = as_typed(taken[0])
+        if cells is None:
+            return
+        yield _Record(line + 1, cells)
+        line += len(taken)
+        taken.clear()
+
+    # A quote was left open. In CSV that is damage, but databases write TSV with no quoting at all.
+    if separator != "\t":
+        raise KblinkError(
+            f"{source}, line {line + 1}: a quote opens a cell and is not closed at its end. "
+            'Close it, and write each quote inside the cell twice ("").'
+        )
+    for number, text in enumerate(chain(taken, lines), line + 1):
+        yield _Record(number, as_typed(text))
 
 
 def _fitted(record: _Record, width: int, source: str) -> list[str]:

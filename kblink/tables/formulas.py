@@ -33,5 +33,5 @@ def _unescape(text: pl.Series) -> pl.Series:
 def _rewritten(frame: pl.DataFrame, rewrite: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
     """The header is users' text as much as the cells are."""
     names = rewrite(pl.Series(frame.columns, dtype=pl.String))
-    columns = (rewrite(column) if column.dtype == pl.String else column for column in frame)
+    columns = (rewrite(c.rename("v")) if c.dtype == pl.String else c for c in frame)
     return pl.DataFrame(dict(zip(names, columns, strict=True)))

@@ -12,6 +12,8 @@ HEAD = 50
 MAX_COLUMNS = 16_384
 """As many as a spreadsheet has."""
 
+_OPTIONAL = {"context", "start", "end", "candidates"}
+
 
 def filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
@@ -21,21 +23,25 @@ def matches(row: Row, expect: Sequence[str]) -> int:
     return len({column_key(cell) for cell in row} & {column_key(name) for name in expect})
 
 
+def is_named(row: Row, expect: Sequence[str]) -> bool:
+    """Whether the row has a name that can stand alone: `start` by itself is only a word."""
+    return matches(row, list(set(expect) - _OPTIONAL)) > 0
+
+
 def find_header(rows: Sequence[Row], expect: Sequence[str]) -> int | None:
     """The position of the header among a table's first rows, or None if all are blank.
 
     The rows above a header are dropped, and "text" or "name" may well be a value. So a later row
-    needs more than one expected name to win: a second one, more cells, or a blank row above it.
+    needs more than one expected name to win: a second one, more cells, or a title above it.
     """
     sizes = {position: size for position, row in enumerate(rows) if (size := filled(row))}
     if not sizes:
         return None
     named = {}
     for position, size in sizes.items():
-        above = [sizes[earlier] for earlier in sizes if earlier < position]
-        count = matches(rows[position], expect)
-        set_apart = position - 1 not in sizes and len(above) <= 4
-        if count > 1 or (count and (size > max(above, default=0) or set_apart)):
+        row, count = rows[position], matches(rows[position], expect)
+        is_widest = all(size > sizes[earlier] for earlier in sizes if earlier < position)
+        if count > 1 or (is_named(row, expect) and (is_widest or _is_title(rows[:position]))):
             named[position] = (count, size)
     if named:
         return max(named, key=named.__getitem__)
@@ -43,9 +49,16 @@ def find_header(rows: Sequence[Row], expect: Sequence[str]) -> int | None:
     # With no name to go by, a title is a lone cell above rows that mostly have several.
     wide = [position for position, size in sizes.items() if size > 1]
     first = min(sizes)
-    if wide and 2 * len(wide) >= len(sizes) and not _is_after_index(rows[first], rows[wide[0]]):
+    if wide and 2 * len(wide) > len(sizes) and not _is_after_index(rows[first], rows[wide[0]]):
         return wide[0]
     return first
+
+
+def _is_title(rows: Sequence[Row]) -> bool:
+    """A few rows that end in a blank one, or that are each one cell of several words."""
+    written = [row for row in rows if filled(row)]
+    is_prose = all(filled(row) == 1 and " " in "".join(row).strip() for row in written)
+    return len(written) <= 4 and (is_prose or not filled(rows[-1]))
 
 
 def _is_after_index(row: Row, wide: Row) -> bool:

@@ -29,7 +29,7 @@ def read_objects(lines: Iterable[str], source: str) -> Iterator[dict[str, Any]]:
         if line.isspace():
             continue
         try:
-            record = json.loads(line)
+            record = json.loads(line.rstrip())
             if _SURROGATE_ESCAPE.search(line):
                 # Half an emoji, as in a cut tweet, is not Unicode. Replacing it keeps the offsets.
                 text = json.dumps(record, ensure_ascii=False)
@@ -37,7 +37,7 @@ def read_objects(lines: Iterable[str], source: str) -> Iterator[dict[str, Any]]:
         except RecursionError:
             raise _too_deep(source) from None
         except ValueError as error:
-            cause = f"{error.msg}, column {error.pos + 1}" if hasattr(error, "pos") else error
+            cause = str(error).replace("line 1 ", "").partition(" (char")[0]
             raise KblinkError(
                 f"{source}, line {number}: not valid JSON ({cause}). Write one whole object a line."
             ) from None

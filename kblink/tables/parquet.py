@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from polars.exceptions import PanicException, PolarsError
 
 from kblink.compression import open_binary
 from kblink.errors import KblinkError
@@ -20,12 +21,14 @@ def read_parquet(path: Path, size: int) -> Iterator[pl.DataFrame]:
             try:
                 file = pq.ParquetFile(seekable)
                 batches = file.iter_batches(size, use_threads=False)
-                if not file.metadata.num_rows:
-                    batches = [file.schema_arrow.empty_table()]
-                for batch in batches:
+                missing = file.metadata.num_rows
+                for batch in batches if missing else [file.read()]:
                     batch.validate(full=True)  # Polars trusts Arrow's strings to be UTF-8.
+                    missing -= batch.num_rows
                     yield pl.DataFrame(batch)
-            except (pa.ArrowException, pl.exceptions.PolarsError, OSError, ValueError) as error:
+                if missing:
+                    raise ValueError("its rows do not match its own count")
+            except (pa.ArrowException, PanicException, PolarsError, OSError, ValueError) as error:
                 raise KblinkError(
                     f"{path} is not a readable Parquet file ({str(error).strip()}). "
                     "Export or copy it again."

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from urllib.parse import quote
 
@@ -49,9 +49,10 @@ def write_sssom(path: Path, answers: pl.DataFrame, *, kb: str) -> int:
         object_source_version="match_release",
         comment=pl.format("{}: {}", "match_status", pl.col("match_evidence").fill_null("")),
     ).write_csv(separator="\t")
+    digest = hashlib.sha256(body.encode()).hexdigest()[:16]
     metadata = {
         "curie_map": prefixes,
-        "mapping_set_id": f"{OWN_NAMESPACE}mappings:{hashlib.sha256(body.encode()).hexdigest()[:16]}",
+        "mapping_set_id": f"{OWN_NAMESPACE}mappings:{digest}",
         "license": "https://w3id.org/sssom/license/unspecified",
         "mapping_tool": "kblink",
     }
@@ -67,23 +68,20 @@ def _curies(ids: list[str], own_namespace: str) -> tuple[dict[str, str], dict[st
     curies = {}
     for entity_id in ids:
         if curie := _CURIE.fullmatch(entity_id):
-            prefixes.setdefault(curie[1], _namespace(curie[1], curie[2]))
+            # A KB's tables keep no namespaces, so a prefix goes to the Bioregistry's resolver.
+            prefixes.setdefault(curie[1], f"https://bioregistry.io/{curie[1]}:")
             curies[entity_id] = entity_id
     named = {namespace: prefix for prefix, namespace in prefixes.items()}
     for entity_id in [entity_id for entity_id in ids if entity_id not in curies]:
         iri = _IRI.fullmatch(entity_id)
         namespace, local = iri.groups() if iri else (own_namespace, quote(entity_id, safe=""))
         if namespace not in named:
-            prefix = "ns" if iri else "kb"
-            free = (
-                p for n in count(1) if (p := prefix + (str(n) if n > 1 else "")) not in prefixes
-            )
-            named[namespace] = next(free)
+            named[namespace] = _unused("ns" if iri else "kb", prefixes)
             prefixes[named[namespace]] = namespace
         curies[entity_id] = f"{named[namespace]}:{local}"
     return curies, prefixes
 
 
-def _namespace(prefix: str, local: str) -> str:
-    """A KB's tables do not keep namespaces, so a prefix goes to the Bioregistry's resolver."""
-    return f"https://bioregistry.io/{prefix}:"
+def _unused(stem: str, prefixes: dict[str, str]) -> str:
+    choices = chain([stem], (f"{stem}{number}" for number in count(2)))
+    return next(prefix for prefix in choices if prefix not in prefixes)

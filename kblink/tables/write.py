@@ -3,7 +3,7 @@
 import gzip
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, cast
 
@@ -39,14 +39,20 @@ def table_writer(path: Path, *, raw: bool = False) -> Iterator[Write]:
         if name.endswith(".gz"):
             zipped = gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
             file = cast(IO[bytes], stack.enter_context(zipped))
-        append = stack.enter_context(_writer(name.removesuffix(".gz"), file, raw))
+        with writing(path):
+            append = stack.enter_context(_writer(name.removesuffix(".gz"), file, raw))
 
         def write(frame: pl.DataFrame) -> None:
             with writing(path):
                 append(frame)
                 file.flush()
 
-        yield write
+        try:
+            yield write
+        except BaseException:
+            with suppress(OSError):  # On a full disk, closing fails too and would hide the cause.
+                stack.close()
+            raise
         with writing(path):
             stack.close()
 

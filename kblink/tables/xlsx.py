@@ -19,7 +19,9 @@ from kblink.tables.header import HEAD, column_names, find_header, matches
 MAX_CELLS = 50_000_000
 """Counted from A1 to a sheet's last row and column: the parser allocates the empty ones too."""
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br=["\']([A-Za-z]+)(\d{1,20})["\'][^<>]*(?<!/)>')
+_FILLED_CELL = re.compile(
+    rb'<(?:\w+:)?c\s[^<>]{0,99}?\br=["\']([A-Za-z]+)(\d{1,20})["\'][^<>]{0,99}(?<!/)>'
+)
 
 
 def read_xlsx(path: Path, expect: Sequence[str], sheet: str | None) -> pl.DataFrame:

@@ -34,7 +34,16 @@ def read(path: Path, encoding: str, is_known: IsKnown) -> Iterator[Annotation]:
                 )
             tweet, start, end, link = cells[:4]
             label = NIL if re.fullmatch(r"NIL\d*", link) else link
-            yield Annotation(tweets.get(tweet), [label], start, end)
+            text = tweets.get(tweet)
+            yield Annotation(text, [label], start, end, _mention(text, start, end))
+
+
+def _mention(text: str | None, start: str, end: str) -> str | None:
+    """NEEL does not repeat the mention, but a span with a space at one end has slipped off it."""
+    try:
+        return text and text[int(start) : int(end)].strip()
+    except ValueError:
+        return None
 
 
 def tweets_file(path: Path) -> Path:

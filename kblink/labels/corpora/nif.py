@@ -1,5 +1,6 @@
 """NIF 2, in Turtle or N-Triples: mentions that point to their context and their entity."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,8 @@ def recognises(path: Path, head: list[str]) -> bool:
 def read(path: Path, encoding: str, is_known: IsKnown) -> Iterator[Annotation]:
     from rdflib import Graph, Namespace, Node, URIRef
 
+    # It logs a traceback for each ill-typed offset, which is reported with its row instead.
+    logging.getLogger("rdflib.term").setLevel(logging.ERROR)
     with open_lines(path, encoding) as lines:
         source = "".join(lines)
     try:
@@ -33,7 +36,7 @@ def read(path: Path, encoding: str, is_known: IsKnown) -> Iterator[Annotation]:
 
     def value(subject: Node | None, predicate: URIRef) -> str | None:
         found = None if subject is None else graph.value(subject, predicate)
-        return None if found is None else str(found).encode(errors="replace").decode()
+        return None if found is None else _text(found)
 
     def place(mention: Node) -> tuple[str, str, str]:
         start = value(mention, nif.beginIndex) or ""
@@ -43,9 +46,7 @@ def read(path: Path, encoding: str, is_known: IsKnown) -> Iterator[Annotation]:
     if not mentions:
         raise KblinkError(f"{path} is RDF but not NIF: it has no nif:anchorOf. Name a corpus.")
     for mention in sorted(mentions, key=place):
-        links = sorted(
-            str(o).encode(errors="replace").decode() for o in graph.objects(mention, link)
-        )
+        links = sorted(map(_text, graph.objects(mention, link)))
         yield Annotation(
             value(graph.value(mention, nif.referenceContext), nif.isString),
             [NIL if _NOT_IN_KB.search(iri) else iri for iri in links],
@@ -53,3 +54,8 @@ def read(path: Path, encoding: str, is_known: IsKnown) -> Iterator[Annotation]:
             value(mention, nif.endIndex) or "missing",
             value(mention, nif.anchorOf),
         )
+
+
+def _text(node: object) -> str:
+    """Turtle's escapes can spell half a surrogate pair, which UTF-8 cannot hold."""
+    return str(node).encode(errors="replace").decode()

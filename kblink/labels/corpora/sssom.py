@@ -21,7 +21,7 @@ _COLUMNS = ("predicate_id", "subject_id", "subject_label", "object_id", "object_
 
 
 def recognises(path: Path, head: list[str]) -> bool:
-    has_columns = any("predicate_id" in line and "object_id" in line for line in head[:1])
+    has_columns = {"predicate_id", "object_id"} <= set(head[0].rstrip().split("\t"))
     has_metadata = head[0].startswith("#") and any(
         line.lstrip("# ").startswith(("curie_map:", "mapping_set_id:")) for line in head
     )

@@ -1,0 +1,236 @@
+import gzip
+import io
+import json
+import sys
+import zipfile
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+from kblink.errors import KblinkError
+from kblink.tables import lines
+from kblink.tables.columns import as_lists, as_strings
+from kblink.tables.read import read_batches, read_table
+from kblink.tables.texts import TEXTS_COLUMNS, read_queries
+
+ROWS = [("007", "Folie à deux"), ("450000000000000123", "fever, high"), ("null", "NA")]
+CLEAN = 'id,text\n007,Folie à deux\n450000000000000123,"fever, high"\nnull,NA\n'
+SEMICOLONS = "id;text\n007;Folie à deux\n450000000000000123;fever, high\nnull;NA\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="t.csv", expect=TEXTS_COLUMNS, **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, expect=expect, **options)
+
+    return read
+
+
+def workbook(**sheets):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("expect", [TEXTS_COLUMNS, ()])
+@pytest.mark.parametrize("name", ["t.csv", "t.TSV"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        SEMICOLONS,
+        SEMICOLONS.replace(";", "\t"),
+        "sep=;\n" + SEMICOLONS,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "\n" * 99 + CLEAN.replace("\n", "\n\n,\n"),
+        "Monthly export\n\n" + CLEAN,
+        "Export, March;\n;\n" + SEMICOLONS,
+        CLEAN.replace("\n", ",,\n"),
+        'id, text\n007, Folie à deux\n450000000000000123, "fever, high"\nnull, NA',
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(read, content, name, expect):
+    table = read(content, name, expect)
+    assert (table.columns, table.rows()) == (["id", "text"], ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "texts"),
+    [
+        ("start\n\nfever, high\ntext\n", "t.txt", ["start", "fever, high", "text"]),
+        ("fever, high\ncough, dry\n", "t.txt", ["fever, high", "cough, dry"]),
+        ("pain\n2,4-D\n1,2-diol\n", "t.txt", ["pain", "2,4-D", "1,2-diol"]),
+        ('"big" toe\n"open\n', "t.txt", ['"big" toe', '"open']),
+        ("Text\nfever\n", "t.txt", ["fever"]),
+        ("id\ttext\n1\tfever\n", "t.txt", ["fever"]),
+        ('text\nfever, high\n""\n\n"a, b"\n', "t.csv", ["fever, high", "", "a, b"]),
+        ("phrase\nfever\ntext\ncontext\n", "t.csv", ["fever", "text", "context"]),
+        ("Monthly export\ntext\nfever\n", "t.csv", ["fever"]),
+        ('id,text\n1,\n2,"two\r\nlines"\n3\n', "t.csv", ["", "two\r\nlines", ""]),
+        ('text,id\n"big" toe,1\n5" cut,2\n', "t.csv", ['"big" toe', '5" cut']),
+        ('text\tid\n"open\t1\nfever\t2\n', "t.tsv", ['"open', "fever"]),
+        ("", "t.csv", []),
+        ("id,text\n", "t.csv", []),
+    ],
+)
+def test_no_phrase_is_lost_or_invented(read, content, name, texts):
+    assert [query.text for query in read_queries(read(content, name))] == texts
+
+
+def test_repeated_and_missing_names_are_made_distinct(read):
+    table = read(",note,note,note_2,text,\n0,a,b,c,d,e\n")
+    assert table.columns == ["column_1", "note", "note_3", "note_2", "text", "column_6"]
+    assert read(",phrase\n0,fever\n1,cough\n").rows() == [("0", "fever"), ("1", "cough")]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (CLEAN.encode("cp1252"), "t.csv", "--encoding"),
+        (CLEAN.encode("utf-16"), "t.csv", "--encoding"),
+        ("text\nfever".encode("utf-16-le"), "t.csv", "--encoding"),
+        ("\nid,text\n1,a\n2,fever, high\n", "t.csv", "line 4: 3 cells"),
+        ('id,text\n1,a\n2,"fever\n3,b\n', "t.csv", "line 3: a quote"),
+        ("text,text\na,b\n", "t.csv", "two columns called 'text'"),
+        ('{"text": "a"}\n{"text": \n', "t.jsonl", "line 2: not valid JSON"),
+        ('["a"]\n', "t.jsonl", "line 1: not a JSON object"),
+        ('{"a":' + "[" * 40 + "]" * 40 + "}", "t.jsonl", "levels deep"),
+        ('{"a":' + "[" * 9999, "t.jsonl", "levels deep"),
+        (json.dumps(dict.fromkeys(range(1001))), "t.jsonl", "over 1,000 keys"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "t.csv.gz", "cut short"),
+        (CLEAN, "t.xlsx", "not a readable XLSX"),
+        (CLEAN, "t.parquet", "not a readable Parquet"),
+        (CLEAN, "t.pdf", "not a table format"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_is_refused_with_its_cause(read, content, name, message):
+    with pytest.raises(KblinkError, match=message):
+        read(content, name)
+
+
+def test_another_encoding_can_be_named(read):
+    assert read(CLEAN.encode("cp1252"), encoding="cp1252").rows() == ROWS
+    assert read(CLEAN.encode("utf-16"), encoding="utf-16").rows() == ROWS
+    with pytest.raises(KblinkError, match="not a text encoding"):
+        read(CLEAN, encoding="rot13")
+
+
+def test_an_over_long_row_is_refused_alone_and_an_endless_line_quickly(read, monkeypatch):
+    content = f"id,text\n1,{'x' * 200_000}\n2,fever\n"
+    long, short = read_queries(read(content))
+    assert "longer than the limit" in long
+    assert short.text == "fever"
+    monkeypatch.setattr(lines, "MAX_LINE", 1_000)
+    with pytest.raises(KblinkError, match="line 2: over 1,000"):
+        read(content)
+
+
+@pytest.mark.parametrize("content", ["a\nb\n", "id,text\n1,a\n2,b", '{"text":"a"}\n{"text":"b"}'])
+def test_standard_input(monkeypatch, content):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    assert read_table(Path("-"), expect=["text"])["text"].to_list() == ["a", "b"]
+    assert not sys.stdin.closed
+
+
+def test_batches_arrive_before_the_end_is_read(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("id,text\n" + "1,a\n" * 30_000 + "1,a,surplus\n")
+    batches = read_batches(path, size=100)
+    assert next(batches).height == 100
+    with pytest.raises(KblinkError, match="line 30002"):
+        list(batches)
+
+
+def test_json_lines_have_one_schema_and_keep_every_digit(tmp_path):
+    path = tmp_path / "t.jsonl"
+    path.write_text(
+        '{"id": 450000000000000123, "tags": "a|b", "text": "cut \\ud83d"}\n\n'
+        '{"id": 1.5, "tags": ["c|d"], "late": {"n": 1}}\n'
+    )
+    first, second = read_batches(path, size=1)
+    assert first.schema == second.schema
+    table = pl.concat([first, second])
+    assert table["id"].to_list() == ["450000000000000123", "1.5"]
+    assert as_lists(table["tags"]).to_list() == [["a", "b"], ["c|d"]]
+    assert table.select("text", "late").rows() == [("cut \ufffd", None), (None, {"n": 1})]
+
+
+def test_xlsx_cells_keep_their_values(read):
+    rows = [
+        ["Monthly export"],
+        [],
+        ["text", "code", "count", "dose", "day", "seen"],
+        ["NA", "007", 1, 0.1234567891234, date(2024, 2, 1), True],
+        [],
+        [None, 12, 2, 1e-12, None, False],
+        ["null", "NA", None, None, None, None],
+    ]
+    assert read(workbook(Sheet=rows), "t.xlsx").rows() == [
+        ("NA", "007", 1, 0.1234567891234, date(2024, 2, 1), True),
+        (None, "12", 2, 1e-12, None, False),
+        ("null", "NA", None, None, None, None),
+    ]
+
+
+@pytest.mark.parametrize("other", [12, "HP:1"])
+def test_an_id_that_a_spreadsheet_rounded_is_refused_by_name(read, other):
+    table = read(workbook(Sheet=[["id"], [other], [4.5e17]]), "t.xlsx")
+    with pytest.raises(KblinkError, match=r"4\.5E\+17"):
+        as_strings(table["id"])
+
+
+def test_the_sheet_is_evident_or_must_be_named(read):
+    notes, data = [["Read me"], ["Nothing here"]], [["text"], ["fever"]]
+    assert read(workbook(Empty=[], Notes=notes, Data=data), "t.xlsx").item() == "fever"
+    both = workbook(March=[["text"], ["cough"]], April=data)
+    assert read(both, "t.xlsx", sheet="april").item() == "fever"
+    for sheet in (None, "May"):
+        with pytest.raises(KblinkError, match="'March', 'April'"):
+            read(both, "t.xlsx", sheet=sheet)
+
+
+def test_a_workbook_that_would_fill_the_memory_is_refused(read):
+    sparse, packed = io.BytesIO(), io.BytesIO()
+    with xlsxwriter.Workbook(sparse) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "text")
+        sheet.write("CA1048576", "stray")
+    with pytest.raises(KblinkError, match="row 1,048,576"):
+        read(sparse.getvalue(), "t.xlsx")
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(65 * 2**20))
+    with pytest.raises(KblinkError, match="expands"):
+        read(packed.getvalue(), "t.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("name", "sheet", "column", "count", "first"),
+    [
+        ("UK_Biobank_master_file.tsv", None, "zooma query", 1565, "Vascular disorders"),
+        ("PsyTAR_dataset.xlsx", "ADR_Mapped", "ADRs", 4813, "extreme weight"),
+    ],
+)
+def test_published_tables_read_as_they_are(shared_data, name, sheet, column, count, first):
+    table = read_table(shared_data / "corpora" / name, expect=[column], sheet=sheet)
+    queries = read_queries(table, column)
+    assert len(queries) == count
+    assert queries[0].text.startswith(first)
+
+
+def test_a_damaged_name_inside_a_parquet_type_is_refused(read):
+    content = io.BytesIO()
+    pq.write_table(pa.table({"a": [{"inner": 1}]}), content, store_schema=False)
+    with pytest.raises(KblinkError, match="not a readable Parquet"):
+        read(content.getvalue().replace(b"inner", b"in\xffer"), "t.parquet")
