@@ -1,0 +1,80 @@
+"""K-NED."""
+
+from kblink.assets.step import step
+from kblink.workspace.step import Step, Summary
+
+_TABLES = ("entities", "names", "descriptions", "edges")
+
+
+def _keys(*names: str) -> tuple[str, ...]:
+    return tuple(f"linking.{name}" for name in names)
+
+
+@step(
+    needs=(*_TABLES, "labels", "dev_labels"),
+    settings=(
+        *_keys("synonyms", "labelled_names", "word2vec", "dimensions", "max_mentions"),
+        "seed",
+    ),
+    checks=("candidate_recall",),
+    kinds=("gensim",),
+)
+def mentions(step: Step) -> Summary:
+    """The names that give candidates, word vectors, and the mentions to learn from."""
+    from kblink.linking.reading import build_mentions
+
+    return build_mentions(step)
+
+
+@step(
+    needs=("entities", "edges", "mentions"),
+    settings=(*_keys("conceptualisation", "alpha", "beta"), "seed"),
+)
+def concepts(step: Step) -> Summary:
+    """Each entity's concept, and the probabilities that tie words and concepts together."""
+    from kblink.linking.build import build_concepts
+
+    return build_concepts(step)
+
+
+@step(
+    needs=("entities", "edges", "mentions"),
+    settings=(*_keys("entity_context", "entity_relations"), "seed"),
+    kinds=("gensim",),
+)
+def entity_context_vectors(step: Step) -> Summary:
+    """A vector for each entity, from its description and its neighbours."""
+    from kblink.linking.build import build_entity_context_vectors
+
+    return build_entity_context_vectors(step)
+
+
+@step(
+    needs=("entities", "names", "mentions"),
+    settings=("encoder",),
+    kinds=("pytorch",),
+    trains=True,
+    when=lambda settings: settings.linking.pretrained,
+)
+def mention_encodings(step: Step) -> Summary:
+    """The pretrained encoder, and its vectors of the mentions and of their candidates."""
+    from kblink.linking.build import build_mention_encodings
+
+    return build_mention_encodings(step)
+
+
+@step(
+    needs=("mentions", "concepts", "entity_context_vectors", "mention_encodings"),
+    settings=("linking", "precision", "seed"),
+    checks=("beats_prior",),
+    kinds=("pytorch",),
+    trains=True,
+)
+def k_ned(step: Step) -> Summary:
+    """The matching network, which picks a mention's entity or none."""
+    from kblink.linking.build import build_k_ned
+
+    return build_k_ned(step)
+
+
+LINKING = [mentions, concepts, entity_context_vectors, mention_encodings, k_ned]

@@ -1,0 +1,162 @@
+"""The steps that build the linker."""
+
+import numpy as np
+import polars as pl
+from safetensors.numpy import save_file
+
+from kblink.kb.entities import Entities
+from kblink.linking.arrays import select, unit
+from kblink.linking.concepts import assign_concepts
+from kblink.linking.decision import Decision, prior_answers
+from kblink.linking.encoding import Encoded, encode_entities, encode_mentions
+from kblink.linking.entity_vectors import describe, relate
+from kblink.linking.examples import Source
+from kblink.linking.lessons import Lessons
+from kblink.linking.names import NIL
+from kblink.linking.network import count_network, tune
+from kblink.linking.reading import Reading
+from kblink.text.encoder import choose_encoder, load_encoder
+from kblink.workspace.step import Check, Step, Summary
+
+_SPARE_ENTITIES = 2000
+
+
+def build_mention_encodings(step: Step) -> Summary:
+    """Store the pretrained encoder, and its vectors of the examples and the contested entities."""
+    import torch
+
+    torch.set_num_threads(step.threads)
+    reading = Reading(step.inputs["mentions"])
+    batch, lessons = reading.batch, reading.lessons
+    kb_names = pl.read_parquet(step.inputs["entities"] / "names.parquet", glob=False)
+    name = choose_encoder(
+        step.settings.encoder, kb_names["language"].to_list(), kb_names["text"].to_list()
+    )
+    model = load_encoder(name, step.device)
+    model.save(str(step.output / "encoder"), create_model_card=False)
+
+    scored = np.union1d(lessons.train, lessons.dev)
+    rows = np.union1d(scored, lessons.remembered)
+    size = model.get_embedding_dimension() or 0
+    mentions = np.zeros((len(batch), 3, size), dtype=np.float16)
+    mentions[rows] = encode_mentions(model, reading.spans[rows].iter_rows(), step.progress)
+
+    needed = np.setdiff1d(batch.entity[select(batch.offsets, scored)[1]], [NIL])
+    contested = reading.names.table.filter(pl.col("entity") != NIL, pl.len().over("key") > 1)
+    spare = np.setdiff1d(contested["entity"].to_numpy(), needed)
+    spare = spare[np.argsort(-reading.corpus.popularity[spare], kind="stable")[:_SPARE_ENTITIES]]
+    numbers = np.append(needed, spare)
+    entities = np.zeros((len(reading.entity_texts) + 1, size), dtype=np.float16)
+    entities[numbers] = encode_entities(
+        model, [reading.entity_texts[n] for n in numbers], step.progress
+    )
+    Encoded(mentions, entities).save(step.output / "vectors.safetensors")
+    return Summary(facts={"encoder": name, "mentions": len(rows), "entities": len(numbers)})
+
+
+def build_concepts(step: Step) -> Summary:
+    """Give each entity a concept, count the knowledge feature network and tune its walk."""
+    settings = step.settings.linking
+    if not settings.conceptualisation:
+        return Summary(facts={"concepts": 0})
+    reading, entities = Reading(step.inputs["mentions"]), Entities.load(step.inputs["entities"])
+    corpus, batch, lessons = reading.corpus, reading.batch, reading.lessons
+    named, origins = assign_concepts(entities, corpus, reading.vocabulary, step.settings.seed)
+    names, concept, sizes = np.unique(
+        np.array(named, dtype=object), return_inverse=True, return_counts=True
+    )
+    pl.DataFrame({"concept": names.tolist(), "entities": sizes}).write_parquet(
+        step.output / "concepts.parquet"
+    )
+
+    step.progress(f"counting the words around {len(names):,} concepts")
+    edges = entities.edges.select("subject", "object").rows()
+    network = count_network(
+        np.append(concept, len(names)), corpus, batch, reading.sequences + edges
+    )
+    dev = lessons.dev[lessons.answer[lessons.dev] >= 0]
+    network, accuracy = tune(
+        network, corpus, batch.take(dev), lessons.answer[dev], settings.alpha, settings.beta
+    )
+    network.save(step.output / "network.safetensors")
+    facts = {"concepts": len(names), "alpha": float(network.alpha), "beta": float(network.beta)}
+    facts |= {f"entities by {origin}": count for origin, count in origins.items() if count}
+    if len(dev):
+        facts["dev accuracy"] = round(accuracy, 4)
+    largest = np.argsort(-sizes, kind="stable")[:20]
+    return Summary(facts, [{"concept": names[at], "entities": int(sizes[at])} for at in largest])
+
+
+def build_entity_context_vectors(step: Step) -> Summary:
+    """Learn each entity's vector from its description, then from its neighbours."""
+    settings, seed = step.settings.linking, step.settings.seed
+    if not settings.entity_context:
+        return Summary(facts={"vectors": 0})
+    reading, entities = Reading(step.inputs["mentions"]), Entities.load(step.inputs["entities"])
+    step.progress("learning from descriptions")
+    vectors, losses = describe(reading.corpus.entity_words, reading.corpus.word_vectors, seed)
+    facts = {}
+    if settings.entity_relations:
+        step.progress("learning from co-occurrences and triples")
+        triples = entities.edges.select("subject", "predicate", "object").rows()
+        vectors = relate(vectors, reading.sequences, triples, seed)
+        facts = {"sequences": len(reading.sequences), "triples": len(triples)}
+    vectors = unit(vectors)
+    save_file({"vectors": vectors}, step.output / "vectors.safetensors")
+    learnt = np.flatnonzero(vectors.any(axis=1))
+    preview = []
+    for entity in learnt[:: max(1, len(learnt) // 10)][:10]:
+        nearest = learnt[np.argsort(-(vectors[learnt] @ vectors[entity]), kind="stable")[:4]]
+        others = [entities.names[other] for other in nearest if other != entity]
+        preview.append({"entity": entities.names[entity], "nearest": "; ".join(others)})
+    return Summary({"vectors": len(learnt), **facts}, preview, {"description loss": losses})
+
+
+def build_k_ned(step: Step) -> Summary:
+    """Train the networks, then fit the NIL threshold and the confidence on dev."""
+    import torch
+
+    from kblink.linking.fitting import train_networks
+    from kblink.linking.model import Model
+    from kblink.linking.stored import load_knowledge, save_model
+
+    torch.set_num_threads(step.threads)
+    settings, precision = step.settings.linking, step.settings.precision
+    knowledge = load_knowledge(step.inputs, Reading(step.inputs["mentions"]), settings)
+    matcher, ranker, logits, curves = train_networks(step, knowledge)
+    lessons = knowledge.lessons
+    dev = knowledge.examples.take(lessons.dev)
+    right = lessons.right[select(knowledge.examples.offsets, lessons.dev)[1]]
+    decision = Decision.unfitted(bool(lessons.knows_nil), settings.nil, precision)
+    sources = set(lessons.source[lessons.dev].tolist())
+    facts = {
+        "trained on": _trained_on(lessons),
+        "calibrated on": "nothing: there are too few labelled mentions",
+    }
+    check = Check(True, "There are too few labelled mentions to compare the linker with the prior.")
+    if sources and sources <= {Source.LABEL, Source.DEV}:
+        decision = decision.fitted(logits, dev, right, precision)
+        accuracy = right[decision.answers(logits, dev).chosen].mean()
+        prior = right[prior_answers(dev)].mean()
+        whose = "dev mentions" if sources == {Source.DEV} else "mentions held out of the labels"
+        facts |= {
+            "calibrated on": f"{len(dev):,} {whose}",
+            "dev accuracy": round(float(accuracy), 4),
+            "NIL margin": decision.margin,
+            "accept from": round(decision.calibration.threshold, 4),
+        }
+        check = Check(
+            bool(accuracy >= prior),
+            f"On dev the linker scores {accuracy:.3f} and the prior {prior:.3f}.",
+        )
+        facts["prior"] = round(float(prior), 4)
+    save_model(step.output, Model(settings, matcher, ranker), decision)
+    return Summary(facts, curves=curves, checks={"beats_prior": check})
+
+
+def _trained_on(lessons: Lessons) -> str:
+    if not len(lessons.train):
+        return "nothing: no labelled or weak mention has a choice of candidates"
+    if lessons.weak:
+        return f"{len(lessons.train):,} weak labels from the KB"
+    return f"{len(lessons.train):,} labelled mentions"

@@ -1,0 +1,116 @@
+"""What a build knows before any network is trained, and what it makes of a batch of mentions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kblink.linking.arrays import bags, unit, unit_rows
+from kblink.linking.batch import CUE_IDS, DISTANCE, Batch
+from kblink.linking.corpus import Corpus
+from kblink.linking.encoding import PASSAGE, USAGE, Encoded
+from kblink.linking.lessons import Lessons
+from kblink.linking.memory import Memory, similarities
+from kblink.linking.network import Concepts, Network, conceptualise
+
+_NEARNESS = 1 / np.sqrt(1 + DISTANCE / 4)
+_DOCUMENT_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """A part that is switched off is None."""
+
+    corpus: Corpus
+    examples: Batch
+    lessons: Lessons
+    network: Network | None
+    entity_vectors: np.ndarray | None
+    encoded: Encoded | None
+
+    @cached_property
+    def _remembered(self) -> Batch:
+        return self.examples.take(self.lessons.remembered)
+
+    @cached_property
+    def memory(self) -> Memory:
+        answers = self.lessons.answer[self.lessons.remembered]
+        return Memory(self._remembered, answers, self.corpus.links)
+
+    @cached_property
+    def remembered_views(self) -> dict[str, np.ndarray | csr_array]:
+        vectors = self.encoded.mentions[self.lessons.remembered] if self.encoded else None
+        return self.views(self._remembered, vectors)
+
+    @cached_property
+    def cue_weights(self) -> np.ndarray:
+        """Inverse document frequencies, by collocation."""
+        counts = np.bincount(self._remembered.cues.ravel(), minlength=CUE_IDS)
+        return np.log((len(self._remembered) + 2) / (counts + 1)).astype(np.float32)
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """The mean of the examples' vectors. Without it, cosines are spread far wider."""
+        assert self.encoded
+        rows = np.union1d(self.lessons.train, self.lessons.remembered)[::10]
+        return self.encoded.mentions[rows].sum(axis=0, dtype=np.float32) / (len(rows) + 10)
+
+    @cached_property
+    def stored_entities(self) -> np.ndarray:
+        assert self.encoded
+        return self.encoded.entities.astype(np.float32)
+
+    def views(self, batch: Batch, vectors: np.ndarray | None) -> dict[str, np.ndarray | csr_array]:
+        """Unit vectors under which mentions are compared with each other."""
+        topic = topic_words(batch, self.corpus)
+        views = {
+            "topic": topic,
+            "cues": unit_rows(bags(batch.cues, self.cue_weights[batch.cues], CUE_IDS)),
+            "word2vec": self.corpus.mean_vectors(topic),
+        }
+        if vectors is not None:
+            views["passage"] = unit(vectors[:, PASSAGE] - self.centre[PASSAGE])
+            views["usage"] = unit(vectors[:, USAGE] - self.centre[USAGE])
+        return views
+
+
+def topic_words(batch: Batch, corpus: Corpus) -> csr_array:
+    """TF-IDF of the words around each mention, the nearest weighing most."""
+    ids = np.hstack([batch.words, batch.document_words])
+    nearness = np.append(_NEARNESS, [_DOCUMENT_WEIGHT] * batch.document_words.shape[1])
+    foreign = (ids[:, :, None] != batch.own_words[:, None]).all(axis=2)
+    return unit_rows(bags(ids, corpus.idf[ids] * nearness * foreign, len(corpus.idf)))
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A batch of mentions, with all that the networks and the evidence are worked out from."""
+
+    knowledge: Knowledge
+    batch: Batch
+    mention_vectors: np.ndarray | None
+    """From the pretrained encoder, by mention."""
+    candidate_vectors: np.ndarray | None
+    """From the pretrained encoder, for each of `candidates`."""
+
+    @cached_property
+    def candidates(self) -> tuple[np.ndarray, np.ndarray]:
+        """The batch's distinct entities, and the position of each pair's among them."""
+        return np.unique(self.batch.entity, return_inverse=True)
+
+    @cached_property
+    def concepts(self) -> Concepts | None:
+        network = self.knowledge.network
+        return conceptualise(network, self.knowledge.corpus, self.batch) if network else None
+
+    @cached_property
+    def views(self) -> dict[str, np.ndarray | csr_array]:
+        return self.knowledge.views(self.batch, self.mention_vectors)
+
+    def dots(
+        self, by_mention: np.ndarray | csr_array, table: np.ndarray | csr_array, rows: np.ndarray
+    ) -> np.ndarray:
+        """For each pair, the dot product of its mention's vector and one row of a table."""
+        lists = np.arange(len(rows) + 1), rows % table.shape[0]
+        return similarities(by_mention, self.batch.row, table, lists)

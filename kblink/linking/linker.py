@@ -1,0 +1,187 @@
+"""Link mentions with a built K-NED."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from kblink.kb.entities import Entities
+from kblink.linking import evidence
+from kblink.linking.arrays import select
+from kblink.linking.batch import Batch
+from kblink.linking.decision import Answers
+from kblink.linking.encoding import Encoder, encode_mentions
+from kblink.linking.examples import given_candidates
+from kblink.linking.knowledge import Scene
+from kblink.linking.mentions import Mention, marked_mention
+from kblink.linking.names import NIL
+from kblink.linking.reading import Reading
+from kblink.linking.stored import load_model
+from kblink.results import Link, Query, Ranked, Status
+
+_PAIRS_TOGETHER = 8192
+_DIGITS = 4
+
+
+class Judged(NamedTuple):
+    """Mentions that were answered together."""
+
+    mentions: Sequence[Mention]
+    scene: Scene
+    answers: Answers
+
+
+class Linker:
+    """Answers from the outputs of one build, each under its asset's name."""
+
+    def __init__(self, outputs: Mapping[str, Path], entities: Entities, release: str) -> None:
+        reading = Reading(outputs["mentions"])
+        self.entities, self._release = entities, release
+        self.knowledge, self._model, self._decision = load_model(outputs, reading)
+        self._names, self._reader = reading.names, reading.reader(entities)
+        self._encoder: Encoder | None = None
+        self._concept_names: list[str] = []
+        if self.knowledge.encoded:
+            folder = outputs["mention_encodings"] / "encoder"
+            self._encoder = Encoder(folder, self.knowledge.encoded.entities, reading.entity_texts)
+        if self.knowledge.network:
+            table = pl.read_parquet(outputs["concepts"] / "concepts.parquet", glob=False)
+            self._concept_names = table["concept"].to_list()
+
+    def link(self, queries: Sequence[Query], top: int) -> list[list[Link]]:
+        """For each query, the link of its span or, without one, of each mention that is found."""
+        links: list[list[Link]] = [[] for _ in queries]
+        for owners, judged in self.judge(queries):
+            for row, owner in enumerate(owners):
+                problems = evidence.candidate_problems(
+                    queries[owner].candidates or (), self.entities
+                )
+                links[owner].append(self._link(judged, row, top, problems))
+        return links
+
+    def rank(self, queries: Sequence[Query]) -> list[list[tuple[str, float]]]:
+        """For each query with a span, its candidates' ids and probabilities, the best first."""
+        return [
+            [(entry["id"], entry["score"]) for entry in self._ranking(judged, row, None)]
+            for owners, judged in self.judge(queries)
+            for row in range(len(owners))
+        ]
+
+    def judge(self, queries: Sequence[Query]) -> Iterator[tuple[list[int], Judged]]:
+        """The queries' mentions in batches, with the position of each mention's query."""
+        owners: list[int] = []
+        mentions: list[Mention] = []
+        pairs = 0
+        for owner, query in enumerate(queries):
+            for mention in self._mentions(query):
+                owners.append(owner)
+                mentions.append(mention)
+                pairs += len(mention.candidates) + 1
+                if pairs >= _PAIRS_TOGETHER:
+                    yield owners, self._judged(mentions)
+                    owners, mentions, pairs = [], [], 0
+        if mentions:
+            yield owners, self._judged(mentions)
+
+    def accepts(self, confidence: float) -> bool:
+        return confidence >= self._decision.calibration.threshold
+
+    def _mentions(self, query: Query) -> list[Mention]:
+        given = given_candidates(query.candidates, self.entities)
+        if query.start is not None and query.end is not None:
+            span = query.start, query.end
+            return [marked_mention(self._names, query.text, query.context, span, given)]
+        found = self._reader.find(query.text, query.context)
+        if given is None:
+            return found
+        allowed = set(given)
+        narrowed = [
+            m._replace(candidates=[c for c in m.candidates if c.entity in allowed]) for m in found
+        ]
+        return [mention for mention in narrowed if mention.candidates]
+
+    def _judged(self, mentions: Sequence[Mention]) -> Judged:
+        batch = self._reader.read(mentions)
+        logits = np.zeros(len(batch.entity))
+        # Most mentions have one candidate, and need no network unless NIL may beat it.
+        contested = np.flatnonzero(np.diff(batch.offsets) - 1 > (not self._decision.knows_nil))
+        if len(contested):
+            scene = self._scene([mentions[row] for row in contested], batch.take(contested))
+            logits[select(batch.offsets, contested)[1]] = self._model.logits(scene)
+        scene = Scene(self.knowledge, batch, None, None)
+        return Judged(mentions, scene, self._decision.answers(logits, batch))
+
+    def _scene(self, mentions: Sequence[Mention], batch: Batch) -> Scene:
+        if self._encoder is None:
+            return Scene(self.knowledge, batch, None, None)
+        vectors = encode_mentions(self._encoder.model, ((m.text, m.start, m.end) for m in mentions))
+        candidates = self._encoder.entities(np.unique(batch.entity))
+        return Scene(
+            self.knowledge, batch, vectors.astype(np.float32), candidates.astype(np.float32)
+        )
+
+    def _link(self, judged: Judged, row: int, top: int, problems: list[str]) -> Link:
+        mention, entity = (
+            judged.mentions[row],
+            int(judged.scene.batch.entity[judged.answers.chosen[row]]),
+        )
+        confidence = float(judged.answers.confidence[row]) if mention.candidates else 0.0
+        status: Status = (
+            "none" if entity == NIL else "accept" if self.accepts(confidence) else "review"
+        )
+        return Link(
+            match_id=None if entity == NIL else self.entities.ids[entity],
+            match_name=None if entity == NIL else self.entities.names[entity],
+            match_confidence=round(confidence, _DIGITS),
+            match_status=status,
+            match_evidence="; ".join([*self._reasons(judged, row, entity), *problems]),
+            match_ranking=self._ranking(judged, row, top),
+            match_release=self._release,
+            start=mention.start,
+            end=mention.end,
+            mention=mention.surface,
+        )
+
+    def _ranking(self, judged: Judged, row: int, top: int | None) -> list[Ranked]:
+        first, candidates = judged.scene.batch.offsets[row], judged.mentions[row].candidates
+        scores = judged.answers.probability[first : first + len(candidates)].tolist()
+        ids, names = self.entities.ids, self.entities.names
+        return [
+            Ranked(id=ids[name.entity], name=names[name.entity], score=round(score, _DIGITS))
+            for score, name in sorted(zip(scores, candidates, strict=True), key=lambda p: -p[0])[
+                :top
+            ]
+        ]
+
+    def _reasons(self, judged: Judged, row: int, entity: int) -> Iterator[str]:
+        mention, scene = judged.mentions[row], judged.scene
+        choices = len(mention.candidates)
+        if not choices:
+            yield (
+                "no candidate is left" if mention.given else f'no name matches "{mention.surface}"'
+            )
+            return
+        if entity == NIL:
+            yield f"no candidate fits the context ({choices:,} tried)"
+        else:
+            position = judged.answers.chosen[row] - scene.batch.offsets[row]
+            yield evidence.how_found(mention, mention.candidates[position])
+            yield "the only candidate" if choices == 1 else f"the best of {choices:,} candidates"
+        if scene.concepts and (network := self.knowledge.network):
+            concept = scene.concepts.chosen[row]
+            words = evidence.concept_words(scene, row, mention) if choices > 1 else []
+            said = (
+                f"concept {self._concept_names[concept]}"
+                + f", from {evidence.quoted(words)}" * bool(words)
+            )
+            if entity != NIL and network.concept[entity] != concept:
+                said += f", outweighed in favour of {self._concept_names[network.concept[entity]]}"
+            yield said
+        if (
+            entity != NIL
+            and choices > 1
+            and (words := evidence.shared_words(scene, row, mention, entity))
+        ):
+            yield f"its description shares {evidence.quoted(words)}"

@@ -1,0 +1,140 @@
+"""Mentions with their candidates: marked by the user, or found by the longest match."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kblink.linking.names import BREAK, REDEFINED, Name, Names
+from kblink.linking.tokens import Shape, Tokens, name_key, tokenise
+from kblink.text.abbreviations import defined_abbreviations
+
+# Large KBs have an entity for nearly each of these ("in" is indium), and it is hardly ever meant.
+_FUNCTION_WORDS = frozenset(
+    name_key(
+        "a about after all also am an and any are as at be because been before being both but by "
+        "can could d did do does each for from had has have he her here him his how i if in into "
+        "is it its ll m may me might more most much must my no nor not of off on or other our out "
+        "over re s shall she should so some such t than that the their them then there these they "
+        "this those to too under up us ve very was we were what when where which while who whom "
+        "whose why will with would you your"
+    ).split()
+)
+
+
+class Mention(NamedTuple):
+    """`text[start:end]`, and the entities that it may mean."""
+
+    text: str
+    context: str | None
+    start: int
+    end: int
+    key: str
+    candidates: list[Name]
+    given: bool = False
+    """Whether the user chose the candidates, and their order."""
+    long_form: str | None = None
+    """What the text defines the mention to stand for."""
+
+    @property
+    def surface(self) -> str:
+        return self.text[self.start : self.end]
+
+
+def marked_mention(
+    names: Names,
+    text: str,
+    context: str | None,
+    span: tuple[int, int],
+    given: Sequence[int] | None = None,
+    without: int | None = None,
+) -> Mention:
+    """The mention at a span. `without` is as in `Names.whole`."""
+    surface = text[span[0] : span[1]]
+    key = name_key(surface)
+    candidates = names.candidates(key, without)
+    long_form = _long_form(surface, _abbreviations(text, context))
+    if long_form:
+        key, candidates = _expanded(names, long_form, key, candidates, without)
+    if given is not None:
+        known = {name.entity: name for name in names.entries(key)}
+        candidates = [
+            name._replace(trust=name.trust * name.in_kb)
+            if (name := known.get(entity))
+            else Name(entity, 0.0)
+            for entity in given
+        ]
+    return Mention(text, context, *span, key, candidates, given is not None, long_form)
+
+
+def find_mentions(names: Names, text: str, context: str | None = None) -> list[Mention]:
+    """The mentions in a text, from left to right. They don't overlap."""
+    tokens = tokenise(text)
+    abbreviations = _abbreviations(text, context)
+    words = [at for at, shape in enumerate(tokens.shapes) if shape != Shape.MARK]
+    found = []
+    position = 0
+    while position < len(words):
+        first = words[position]
+        position += 1
+        for length, key in reversed(_runs(names, tokens, words, position - 1)):
+            last = words[position + length - 2]
+            start, end = tokens.starts[first], tokens.ends[last]
+            candidates = names.whole(key)
+            if candidates:
+                candidates = _as_written(candidates, key, text, tokens, first, last)
+            long_form = _long_form(text[start:end], abbreviations) if abbreviations else None
+            if long_form:
+                key, candidates = _expanded(names, long_form, key, candidates)
+            if candidates:
+                found.append(Mention(text, context, start, end, key, candidates, False, long_form))
+                position += length - 1
+                break
+    return found
+
+
+def _runs(names: Names, tokens: Tokens, words: list[int], position: int) -> list[tuple[int, str]]:
+    """The length and key of each run of words from a position that may be a name."""
+    key = tokens.words[words[position]]
+    runs = [(1, key)]
+    for following in range(position + 1, len(words)):
+        if key not in names.prefixes:
+            break
+        key = f"{key} {tokens.words[words[following]]}"
+        if key in names:
+            runs.append((following - position + 1, key))
+    return runs
+
+
+def _as_written(
+    candidates: list[Name], key: str, text: str, tokens: Tokens, first: int, last: int
+) -> list[Name]:
+    """The candidates that the letter case and the punctuation of the text allow."""
+    surface = text[tokens.starts[first] : tokens.ends[last]]
+    shape = tokens.shapes[last]
+    if _FUNCTION_WORDS.issuperset(key.split()):
+        opens = last == 0 or tokens.shapes[last - 1] == Shape.MARK
+        if shape != Shape.CAPITALS and (shape != Shape.CAPITALISED or opens or key == "i"):
+            return []
+    if shape != Shape.CAPITALS and not surface.isupper():
+        candidates = [name for name in candidates if not name.capitals]
+    if first < last and BREAK.search(surface):
+        candidates = [name for name in candidates if name.broken]
+    return candidates
+
+
+def _abbreviations(text: str, context: str | None) -> dict[str, str]:
+    return (defined_abbreviations(context) if context else {}) | defined_abbreviations(text)
+
+
+def _long_form(surface: str, abbreviations: dict[str, str]) -> str | None:
+    return abbreviations.get(surface) or abbreviations.get(surface.removesuffix("s"))
+
+
+def _expanded(
+    names: Names, long_form: str, key: str, candidates: list[Name], without: int | None = None
+) -> tuple[str, list[Name]]:
+    """The key and candidates of an abbreviation that the text defines."""
+    long_key = name_key(long_form)
+    if meant := names.whole(long_key, without):
+        return long_key, meant
+    # The long form is either a spelling that the KB lacks or something else altogether.
+    return key, [name._replace(trust=min(name.trust, REDEFINED)) for name in candidates]

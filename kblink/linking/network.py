@@ -1,0 +1,301 @@
+"""Dynamic conceptualisation: the knowledge feature network of Feng et al. (2020), section 3.1.
+
+A mention's network has a node for each term (the mention, the other mentions and the words around
+it) and for each concept that the mentions may have. Edges lead from terms to concepts and from
+concepts to concepts. A random walk with restart then moves the mention's edges towards the
+concepts that the rest of the text supports.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+
+from kblink.linking.arrays import Arrays, bags, offsets_of, owners, reduce_each
+from kblink.linking.batch import CUE_IDS, DISTANCE, Batch
+from kblink.linking.corpus import Corpus
+from kblink.linking.names import NIL
+
+REACH = 10
+"""The tokens on each side of a mention that join its network."""
+
+_CO_OCCURRENCE_WINDOW = 25
+_OTHER_CONCEPTS = 12
+_SMOOTHING = 4.0
+_ALPHAS = (0.8, 0.5, 0.95)
+_BETAS = (0.4, 0.55, 0.25, 0.7, 0.1, 0.85)
+_TOLERANCE = 1e-4
+_MOST_ITERATIONS = 100
+
+
+@dataclass(frozen=True)
+class Network(Arrays):
+    """What the networks of all mentions are cut from."""
+
+    concept: np.ndarray
+    """By entity. The last item, for NIL, is the number of concepts."""
+    term_concept: csr_array
+    """N(c, w)."""
+    term_total: np.ndarray
+    """N(w)."""
+    concept_share: np.ndarray
+    """P(c), over all the counts."""
+    transitions: np.ndarray
+    """P(c_i | c_j), in row j."""
+    alpha: np.ndarray
+    beta: np.ndarray
+
+
+class Concepts(NamedTuple):
+    """The outcome of the walk for a batch."""
+
+    weight: np.ndarray
+    """By pair: P(c | mention) for the candidate's concept, after the walk."""
+    support: np.ndarray
+    """By pair: the log odds that the words around the mention give the candidate's concept."""
+    chosen: np.ndarray
+    """By mention: the concept of eq. 10."""
+    pull: np.ndarray
+    """By mention and term: how much more the term gives the chosen concept than any rival."""
+
+
+def count_network(
+    concept: np.ndarray, corpus: Corpus, batch: Batch, sequences: Sequence[Sequence[int]]
+) -> Network:
+    """Count words by concept, in descriptions and around labelled mentions."""
+    concepts, width = concept[NIL], len(corpus.idf) + CUE_IDS
+    known = np.flatnonzero(batch.counted >= 0)
+    described = bags(corpus.entity_words[:-1], corpus.idf[corpus.entity_words[:-1]] > 0, width)
+    around = bags(terms(batch, corpus)[known], 1.0, width)
+    counts = csr_array(
+        described.sign().T @ _members(concept[:-1], concepts)
+        + around.sign().T @ _members(concept[batch.counted[known]], concepts)
+    )
+    counts.sort_indices()
+    return Network(
+        concept=concept,
+        term_concept=counts,
+        term_total=counts.sum(axis=1),
+        concept_share=(counts.sum(axis=0) + 1) / (counts.sum() + concepts),
+        transitions=concept_transitions(concept, sequences),
+        alpha=np.array(0.5),
+        beta=np.array(0.5),
+    )
+
+
+def _members(concept: np.ndarray, concepts: int) -> csr_array:
+    ones = np.ones(len(concept), dtype=np.float32)
+    return csr_array((ones, concept, np.arange(len(concept) + 1)), shape=(len(concept), concepts))
+
+
+def terms(batch: Batch, corpus: Corpus) -> np.ndarray:
+    """The words within reach of each mention, then its collocations, which say more in few words."""
+    words = batch.words[:, DISTANCE <= REACH]
+    return np.hstack([words * (corpus.idf[words] > 0), len(corpus.idf) + batch.cues])
+
+
+def concept_transitions(concept: np.ndarray, sequences: Sequence[Sequence[int]]) -> np.ndarray:
+    """Eq. 3 and 4: P(c_i | c_j), from how often their entities occur within a window."""
+    flat = concept[np.array([entity for sequence in sequences for entity in sequence], dtype=int)]
+    sequence = owners(offsets_of(list(map(len, sequences))))
+    counts = np.zeros((concept[NIL], concept[NIL]))
+    for gap in range(1, _CO_OCCURRENCE_WINDOW):
+        together = sequence[gap:] == sequence[:-gap]
+        np.add.at(counts, (flat[gap:][together], flat[:-gap][together]), 1)
+    counts += counts.T
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+
+
+def page_views(batch: Batch, corpus: Corpus) -> np.ndarray:
+    """The stand-in for N_PV in eq. 2: each candidate's share of labels, popularity and links."""
+    degree = np.diff(corpus.links.indptr)[batch.entity]
+    fame = (1 + corpus.popularity[batch.entity] + 0.1 * np.log1p(degree)) * (batch.entity != NIL)
+    share = fame / np.maximum(reduce_each(np.add, fame, batch.offsets), 1)
+    return batch.labelled * (batch.entity != NIL) + 2 * share
+
+
+def conceptualise(network: Network, corpus: Corpus, batch: Batch) -> Concepts:
+    """Eq. 6 to 10 for each mention. A training mention is first taken out of the counts."""
+    counts = network.term_concept
+    own = np.where(batch.counted >= 0, network.concept[np.maximum(batch.counted, 0)], -1)
+    return Concepts(
+        *_conceptualise(
+            batch.offsets,
+            network.concept[batch.entity],
+            page_views(batch, corpus),
+            terms(batch, corpus),
+            network.concept[batch.others],
+            own,
+            (
+                counts.indptr.astype(np.int64, copy=False),
+                counts.indices.astype(np.int64, copy=False),
+                counts.data,
+                network.term_total,
+                network.concept_share,
+            ),
+            network.transitions,
+            float(network.alpha),
+            float(network.beta),
+        )
+    )
+
+
+def tune(
+    network: Network,
+    corpus: Corpus,
+    dev: Batch,
+    answers: np.ndarray,
+    alpha: float | None,
+    beta: float | None,
+) -> tuple[Network, float]:
+    """The network whose alpha and beta get the most dev concepts right, and its accuracy."""
+    tried = [
+        replace(network, alpha=np.array(a), beta=np.array(b))
+        for a in (_ALPHAS if alpha is None else [alpha])
+        for b in (_BETAS if beta is None else [beta])
+    ]
+    if not len(dev):
+        return tried[0], 0.0
+    accuracies = [
+        np.mean(conceptualise(n, corpus, dev).chosen == n.concept[answers]) for n in tried
+    ]
+    return tried[np.argmax(accuracies)], float(max(accuracies))
+
+
+@njit(cache=True)
+def _conceptualise(
+    offsets: np.ndarray,
+    pair_concept: np.ndarray,
+    views: np.ndarray,
+    terms: np.ndarray,
+    other_concepts: np.ndarray,
+    own: np.ndarray,
+    counts: tuple,
+    transitions: np.ndarray,
+    alpha: float,
+    beta: float,
+) -> tuple:
+    none = len(transitions)
+    weight, support = np.zeros(len(views)), np.zeros(len(views))
+    chosen, pull = np.full(len(terms), none), np.zeros(terms.shape)
+    column = np.full(none + 1, -1)
+    nodes = np.zeros(none, np.int64)
+    for row in range(len(terms)):
+        first, last = offsets[row], offsets[row + 1] - 1
+        if first == last:
+            continue
+        size = _add_nodes(pair_concept[first:last], nodes, column, 0, none)
+        rivals = size
+        size = _add_nodes(other_concepts[row].ravel(), nodes, column, size, size + _OTHER_CONCEPTS)
+
+        # Eq. 6. Eq. 2 is P(e | c); with P(c) in proportion to views too, Bayes' rule leaves
+        # P(c | mention) in proportion to the views of the mention's candidates under c.
+        words = terms.shape[1]
+        edges = np.zeros((1 + words + other_concepts.shape[1], size))
+        for pair in range(first, last):
+            edges[0, column[pair_concept[pair]]] += views[pair]
+        edges[0] /= edges[0].sum()
+        odds = np.zeros(size)
+        for at in range(words):
+            if terms[row, at]:
+                _word_edges(terms[row, at], nodes[:size], own[row], counts, edges[1 + at], odds)
+        for at in range(other_concepts.shape[1]):
+            candidates = (other_concepts[row, at] != none).sum()
+            for concept in other_concepts[row, at]:
+                if column[concept] >= 0:
+                    edges[1 + words + at, column[concept]] += 1 / candidates
+
+        final = edges[0]
+        if rivals > 1:
+            final = _walk(edges, nodes[:size], transitions, alpha, beta)
+        best = np.argmax(final[:rivals])  # Eq. 10.
+        chosen[row] = nodes[best]
+        for pair in range(first, last):
+            weight[pair] = final[column[pair_concept[pair]]]
+            support[pair] = odds[column[pair_concept[pair]]]
+        for at in range(words):
+            strongest = 0.0
+            for rival in range(rivals):
+                if rival != best:
+                    strongest = max(strongest, edges[1 + at, rival])
+            pull[row, at] = edges[1 + at, best] - strongest
+        for node in nodes[:size]:
+            column[node] = -1
+    return weight, support, chosen, pull
+
+
+@njit(cache=True)
+def _add_nodes(
+    concepts: np.ndarray, nodes: np.ndarray, column: np.ndarray, size: int, most: int
+) -> int:
+    for concept in concepts:
+        if concept < len(nodes) and column[concept] < 0 and size < most:
+            nodes[size], column[concept] = concept, size
+            size += 1
+    return size
+
+
+@njit(cache=True)
+def _word_edges(
+    term: int, concepts: np.ndarray, own: int, counts: tuple, edges: np.ndarray, odds: np.ndarray
+) -> None:
+    """Eq. 5, smoothed. Only what exceeds P(c) is kept, so that "the" favours no concept."""
+    starts, columns, values, totals, shares = counts
+    total = totals[term] - (own >= 0)
+    if total <= 0:
+        return
+    seen = columns[starts[term] : starts[term + 1]]
+    for node, concept in enumerate(concepts):
+        low, high = 0, len(seen)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if seen[middle] < concept else (low, middle)
+        count = 0.0
+        if low < len(seen) and seen[low] == concept:
+            count = max(0.0, values[starts[term] + low] - (concept == own))
+        probability = (count + _SMOOTHING * shares[concept]) / (total + _SMOOTHING)
+        edges[node] = max(0.0, probability - shares[concept])
+        odds[node] += np.log(0.3 + 0.7 * probability / shares[concept])
+
+
+@njit(cache=True)
+def _walk(
+    initial: np.ndarray, concepts: np.ndarray, transitions: np.ndarray, alpha: float, beta: float
+) -> np.ndarray:
+    """Eq. 7 to 9, until the weights settle. Returns the edges of the first term, the mention.
+
+    Eq. 9 mixes the concepts' weights into the edges of eq. 6. Mixed into the last round's edges
+    instead, they would in the end wipe out P(c | t), whatever beta is.
+    """
+    terms, size = initial.shape
+    edges, weights = initial.copy(), np.zeros(size)
+    for _ in range(_MOST_ITERATIONS):
+        # Eq. 8. No edge leads to a term, so each holds its restart share of eq. 7 and no more.
+        updated = np.zeros(size)
+        for node in range(size):
+            for term in range(terms):
+                updated[node] += edges[term, node] * alpha / terms
+            for source in range(size):
+                updated[node] += transitions[concepts[source], concepts[node]] * weights[source]
+        change, total = 0.0, 0.0
+        for node in range(size):
+            change += abs((1 - alpha) * updated[node] - weights[node])
+            weights[node] = (1 - alpha) * updated[node]
+            total += weights[node]
+        # Eq. 9, renormalised so that each term keeps the weight that it had to give.
+        for term in range(terms):
+            mass, reached = 0.0, 0.0
+            for node in range(size):
+                if initial[term, node] > 0:
+                    mass += initial[term, node]
+                    reached += weights[node]
+            for node in range(size):
+                if initial[term, node] > 0:
+                    share = mass * weights[node] / reached
+                    edges[term, node] = (1 - beta) * share + beta * initial[term, node]
+        if change < _TOLERANCE * total:
+            break
+    return edges[0]
