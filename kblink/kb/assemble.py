@@ -63,7 +63,7 @@ def _descriptions(draft: Draft, entities: pl.DataFrame) -> pl.DataFrame:
 
 
 def _listed(draft: Draft, nameless: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
-    """The values of the list columns. A merge leaves a nameless stub: it becomes an alternative id."""
+    """The values of the list columns. The nameless stub of a merge becomes an alternative id."""
     listed = draft.listed.collect().with_columns(pl.col("value").str.strip_chars())
     merged = (
         listed.filter(column="replaced_by")

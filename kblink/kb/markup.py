@@ -18,7 +18,7 @@ _CUT_SHORT = {
 
 
 def check_xml(file: SourceFile) -> bool:
-    """Refuse a damaged document. True means that it is plain: in UTF-8, and without a DTD.
+    """Refuse a damaged document. True means that it is plain: UTF-8, with no DTD or CDATA.
 
     Expat itself refuses entities that expand without measure.
     """
@@ -39,7 +39,7 @@ def check_xml(file: SourceFile) -> bool:
         nonlocal plain
         plain = plain and (encoding or "utf-8").lower() == "utf-8"
 
-    def on_doctype(*_: object) -> None:
+    def on_dtd_or_cdata(*_: object) -> None:
         nonlocal plain
         plain = False
 
@@ -52,7 +52,8 @@ def check_xml(file: SourceFile) -> bool:
     parser.StartElementHandler = on_start
     parser.EndElementHandler = on_end
     parser.XmlDeclHandler = on_declaration
-    parser.StartDoctypeDeclHandler = on_doctype
+    parser.StartDoctypeDeclHandler = on_dtd_or_cdata
+    parser.StartCdataSectionHandler = on_dtd_or_cdata
     parser.ExternalEntityRefHandler = on_external
     try:
         with file.open() as stream:

@@ -1,14 +1,15 @@
 """RDF in any syntax, parsed into one table of triples. Nothing is fetched.
 
 Oxigraph's parser is 8 to 19 times as fast as rdflib's, so it takes what it reads in full. rdflib
-takes the rest: Notation3, and RDF/XML with a DTD or in an encoding other than UTF-8.
+takes the rest: Notation3, and RDF/XML with a DTD, CDATA or an encoding other than UTF-8.
 """
 
 import codecs
+import io
 import logging
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any, cast
 
 import polars as pl
 import pyoxigraph as oxigraph
@@ -17,7 +18,7 @@ from pydantic_core import from_json
 from kblink.errors import KblinkError
 from kblink.kb.draft import Draft, Rows
 from kblink.kb.iris import BASE
-from kblink.kb.markup import check_xml
+from kblink.kb.markup import MAX_DEPTH, check_xml
 from kblink.kb.sources import SourceFile
 
 BLANK = "_:"
@@ -67,6 +68,25 @@ def parse(file: SourceFile, triples: Triples, draft: Draft) -> None:
         _parse_with_oxigraph(file, syntax, triples, draft)
 
 
+class _Feed:
+    """The bytes for Oxigraph, which refuses a byte-order mark and crashes on deep triple terms."""
+
+    def __init__(self, stream: IO[bytes], file: SourceFile) -> None:
+        self._stream, self._file = stream, file
+        self._depth, self._tail = 0, b""
+
+    def read(self, size: int) -> bytes:
+        piece = self._stream.read(size)
+        if not self._tail:
+            piece = piece.removeprefix(codecs.BOM_UTF8)
+        text = self._tail + piece
+        self._tail = text[-2:]
+        self._depth = max(0, self._depth + text.count(b"<<(") - text.count(b")>>"))
+        if self._depth > MAX_DEPTH:
+            raise self._file.error(f"triple terms nest over {MAX_DEPTH} deep")
+        return piece
+
+
 def _parse_with_oxigraph(
     file: SourceFile, syntax: oxigraph.RdfFormat, triples: Triples, draft: Draft
 ) -> None:
@@ -74,12 +94,11 @@ def _parse_with_oxigraph(
         return term.value if type(term) is oxigraph.NamedNode else BLANK + term.value
 
     with file.open() as stream:
-        if stream.peek().startswith(codecs.BOM_UTF8):  # type: ignore[attr-defined]
-            stream.read(len(codecs.BOM_UTF8))
+        source = cast(IO[bytes], _Feed(stream, file))
         try:
             # Lenient, since real ontologies have spaces and the like in their IRIs.
             quads = oxigraph.parse(
-                stream, syntax, base_iri=BASE, lenient=True, rename_blank_nodes=True
+                source, syntax, base_iri=BASE, lenient=True, rename_blank_nodes=True
             )
             for count, quad in enumerate(quads, 1):
                 subject, predicate, value = node(quad.subject), quad.predicate.value, quad.object
@@ -110,7 +129,9 @@ def _parse_with_rdflib(file: SourceFile, syntax: str, triples: Triples) -> None:
     content = file.content()
     try:
         graph = rdflib.Graph(bind_namespaces="none")
-        graph.parse(data=content, format=syntax, publicID=BASE)
+        graph.parse(io.BytesIO(content), format=syntax, publicID=BASE)
+        for triple in graph:
+            "".join(triple).encode()  # Notation3 lets half of a surrogate pair through.
     except Exception as error:  # rdflib's parsers raise whatever their code runs into.
         raise file.error(f"bad RDF: {' '.join(str(error).split())[:200]}") from None
     for subject, predicate, value in graph:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from kblink.settings.section import Section
 
@@ -18,15 +18,15 @@ class Reading(Section):
     """The encoding of a KB that is a text table."""
     sheet: str | None = None
     """The sheet of a KB that is an XLSX file."""
-    name_predicates: _Predicates = []
+    name_predicates: _Predicates = Field(default_factory=list)
     """RDF predicates, as IRIs or CURIEs, that give the shown name, ahead of the usual ones."""
-    synonym_predicates: _Predicates = []
+    synonym_predicates: _Predicates = Field(default_factory=list)
     """Further RDF predicates that give exact synonyms."""
-    description_predicates: _Predicates = []
+    description_predicates: _Predicates = Field(default_factory=list)
     """Further RDF predicates that give definitions."""
-    parent_predicates: _Predicates = []
+    parent_predicates: _Predicates = Field(default_factory=list)
     """Further RDF predicates that lead from an entity to its parent."""
-    prefixes: Annotated[list[_Prefix], _ONE_OR_MANY] = []
+    prefixes: Annotated[list[_Prefix], _ONE_OR_MANY] = Field(default_factory=list)
     """Entries such as `ex=http://example.org/`, which write those IRIs as CURIEs."""
     properties: bool = False
     """Also make entities of the properties of an ontology or of Wikidata."""

@@ -67,7 +67,8 @@ def read(files: Sequence[SourceFile], draft: Draft) -> None:
 
 def _stanzas(file: SourceFile, draft: Draft) -> Iterator[_Stanza]:
     stanza, line, number = _Stanza("header", 1), "", 0
-    ids, parents = set(), set()
+    ids: set[str] = set()
+    parents: set[str] = set()
     for number, line in file.lines():
         text = line.strip()
         if clause := _CLAUSE.fullmatch(text):

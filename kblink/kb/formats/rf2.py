@@ -54,6 +54,7 @@ def recognises(file: SourceFile) -> bool:
 
 def read(files: Sequence[SourceFile], draft: Draft) -> None:
     _check_whole(files)
+    files = _without_histories(files, draft)
 
     def active(kind: str) -> pl.DataFrame:
         return draft.keep(_latest(kind, files, draft), _ACTIVE, f"inactive {kind}")
@@ -97,6 +98,16 @@ def _check_whole(files: Sequence[SourceFile]) -> None:
                 f"{found[0]} is a Delta, which holds only changes. Name also the Snapshot or Full "
                 "release that it updates."
             )
+
+
+def _without_histories(files: Sequence[SourceFile], draft: Draft) -> list[SourceFile]:
+    """A release has each table as Full and as Snapshot, which is Full's latest rows already."""
+    fulls = {
+        file.path.name.replace("Snapshot", "Full") for file in files if "Snapshot" in file.path.name
+    }
+    kept = [file for file in files if file.path.name not in fulls]
+    draft.skip("Full files whose Snapshot is read", len(files) - len(kept))
+    return kept
 
 
 def _latest(kind: str, files: Sequence[SourceFile], draft: Draft) -> pl.DataFrame:
@@ -151,12 +162,13 @@ def _ends_whole(text: str, header: list[str]) -> bool:
 def _parse(lines: pl.DataFrame, header: list[str], schema: pl.Schema) -> pl.DataFrame:
     """Split lines into typed columns. RF2 has no quoting, so every tab separates."""
     line = pl.col("line").str.strip_chars_end()
+    places = {header.index(name): name for name in schema}
     cells = line.str.split_exact("\t", len(header) - 1).struct.rename_fields(
-        [name if name in schema else str(place) for place, name in enumerate(header)]
+        [places.get(place, str(place)) for place in range(len(header))]
     )
     required = [name for name in schema if name != "effectiveTime"]
     rows = lines.select("at", tabs=line.str.count_matches("\t", literal=True), cells=cells)
-    for column in {"id", "conceptId", "sourceId"} & set(schema):
+    for column in sorted({"id", "conceptId", "sourceId"} & set(schema)):
         ids = rows["cells"].struct.field(column)
         if len(rounded := ids.filter(ids.str.contains(r"^\d[.,]\d+[eE]\+\d+$"))):
             raise KblinkError(
@@ -228,8 +240,8 @@ def _read_descriptions(
     draft.names.extend(nameless.select("entity_id", text="entity_id", kind=pl.lit("preferred")))
     if len(nameless):
         draft.warn(
-            f"{len(nameless):,} concepts, such as {nameless['entity_id'].sort()[0]}, have no active "
-            "description and are named by their id. Is a part of the release missing?"
+            f"{len(nameless):,} concepts, such as {nameless['entity_id'].sort()[0]}, have no "
+            "active description and are named by their id. Is a part of the release missing?"
         )
 
 

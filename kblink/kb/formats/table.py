@@ -1,5 +1,6 @@
 """A plain table with one row for each entity. Rows that share an id merge."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -39,7 +40,7 @@ def read(files: Sequence[SourceFile], draft: Draft) -> None:
         if missing := [name for name in ("id", "name") if name not in columns]:
             raise KblinkError(
                 f"{file} has no column {' or '.join(map(repr, missing))}; it has "
-                f"{', '.join(table.columns)[:300]}. A KB table needs id and name: rename its columns."
+                f"{', '.join(table.columns)[:300]}. A KB needs id and name: rename its columns."
             )
         if unused := [column for column in table.columns if column not in columns.values()]:
             draft.skip("columns that a KB does not have", len(unused))
@@ -91,7 +92,7 @@ def _read_rows(table: pl.DataFrame, file: SourceFile, draft: Draft) -> None:
             try:
                 for predicate, target in _relations(cell):
                     draft.edge(entity_id, predicate, target)
-            except (ValueError, TypeError, KeyError, RecursionError):
+            except (ValueError, TypeError, KeyError, SyntaxError, RecursionError):
                 raise KblinkError(
                     f"{file}: the relations of {entity_id!r} cannot be read. Write them as "
                     '[{"predicate": "part_of", "object": "ID"}].'
@@ -115,9 +116,12 @@ def _popularity(table: pl.DataFrame, file: SourceFile) -> pl.Series | None:
 def _relations(cell: Any) -> Iterator[tuple[str, str]]:
     """A cell holds a list of objects, or in a flat file the same as JSON."""
     if isinstance(cell, str):
-        cell = json.loads(cell.strip() or "[]")
+        text = cell.strip() or "[]"
+        # pandas writes a list into a cell as Python would.
+        cell = ast.literal_eval(text) if text.startswith("[{'") else json.loads(text)
     for relation in [cell] if isinstance(cell, dict) else cell:
         predicate, target = relation["predicate"], relation["object"]
         if not isinstance(predicate, str) or not isinstance(target, str | int):
             raise TypeError
+        f"{predicate}{target}".encode()  # An escape may be half of a surrogate pair.
         yield predicate.strip(), str(target).strip()

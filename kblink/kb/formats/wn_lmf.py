@@ -137,7 +137,7 @@ def _read_relations(element: Element, lexicon: _Lexicon) -> None:
 
 
 def _read_members(synset_id: str, lexicon: _Lexicon, draft: Draft) -> None:
-    """Name a synset after its first member. Members are listed by sense in some files, else by entry."""
+    """Name a synset after its first member. Files list members by sense or by entry."""
     places = {member: place for place, member in enumerate(lexicon.members.get(synset_id, []))}
     senses = sorted(
         lexicon.senses[synset_id],

@@ -1,0 +1,78 @@
+import pytest
+
+from kblink.errors import KblinkError
+from kblink.kb.formats import rf2
+from kblink.kb.read import read_kb
+
+EDEMA = "123456789012345103"
+CONCEPTS = "id\teffectiveTime\tactive\tmoduleId\tdefinitionStatusId\r\n"
+
+
+def test_a_snapshot(samples):
+    ingested = read_kb([samples / "rf2"])
+    kb = ingested.kb
+    assert kb.entities.drop("alt_ids", "popularity").rows() == [
+        ("100005", "Finding", True, [], [], ["finding"]),
+        (EDEMA, "Edema", True, [], [], ["disorder"]),
+        ("300005", "Puffiness", False, [EDEMA], ["100005"], ["finding"]),
+        ("400005", "Tissue", True, [], [], ["body structure"]),
+    ]
+    names = kb.names.filter(entity_id=EDEMA)["text"].to_list()
+    assert names == ["Edema", '"Dropsy', "Oedema", "Swelling (fluid)"]
+    assert kb.descriptions.rows() == [(EDEMA, "Fluid in the tissues.", "definition", "en")]
+    assert kb.edges.rows() == [(EDEMA, "363698007", "400005"), (EDEMA, "is_a", "100005")]
+    assert ingested.skipped == {
+        "associations that are not replacements": 1,
+        "earlier or repeated versions of concepts": 1,
+        "inactive descriptions": 1,
+        "inactive relationships": 1,
+        "stated and additional relationships": 1,
+    }
+
+
+def test_british_english(samples):
+    assert "Oedema" in read_kb([samples / "rf2"], languages=["en-GB"]).kb.entities["name"]
+
+
+def test_a_delta_updates_a_snapshot_but_is_refused_alone(samples, write):
+    row = "400005\t20210131\t0\t900000000000207008\t900000000000074008\r\n"
+    delta = write("delta/sct2_Concept_Delta_INT_20210131.txt", CONCEPTS + row).parent
+    entities = read_kb([delta, samples / "rf2"]).kb.entities
+    assert entities.filter(active=False)["entity_id"].to_list() == ["300005", "400005"]
+    with pytest.raises(KblinkError, match="is a Delta"):
+        read_kb([delta])
+
+
+def test_full_files_stand_in_for_snapshots(samples, copy_of, rows):
+    full = copy_of("rf2")
+    for path in list(full.iterdir()):
+        path.rename(path.with_name(path.name.replace("Snapshot", "Full")))
+    expected = rows(read_kb([samples / "rf2"]).kb)
+    assert rows(read_kb([full]).kb) == expected
+    assert rows(read_kb([full, samples / "rf2"]).kb) == expected
+
+
+def test_line_numbers_hold_across_batches(samples, copy_of, rows, monkeypatch):
+    expected = rows(read_kb([samples / "rf2"]).kb)
+    monkeypatch.setattr(rf2, "_BATCH_BYTES", 150)
+    [path] = copy_of("rf2").glob("*_Description_*")
+    path.write_bytes(path.read_bytes() + b"\r\n5011\t20200131\r\n")
+    ingested = read_kb([path.parent])
+    assert rows(ingested.kb) == expected
+    assert ingested.warnings == [f"{path}, line 11: skipped a row that does not fit the header."]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: content[:-8], "line 6: the file is cut short"),
+        (lambda content: content[:-30], "line 6: the file is cut short"),
+        (lambda content: b"", "lacks an RF2 header"),
+        (lambda content: content.replace(EDEMA.encode(), b"1.23457E+17"), r"1\.23457E\+17"),
+    ],
+)
+def test_damage(copy_of, damage, message):
+    [path] = copy_of("rf2").glob("*_Concept_*")
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(KblinkError, match=message):
+        read_kb([path.parent])
