@@ -18,22 +18,29 @@ _CUT_SHORT = {
 
 
 def check_xml(file: SourceFile) -> bool:
-    """Refuse a damaged document. True means that it is plain: UTF-8, with no DTD or CDATA.
+    """Refuse a damaged document. True means that it is plain.
 
+    Plain XML is UTF-8, with no DTD, no CDATA and no comment inside a text.
     Expat itself refuses entities that expand without measure.
     """
     parser = expat.ParserCreate(namespace_separator=" ")
     depth, plain = 0, not file.head.startswith("\ufffd")  # UTF-16's byte-order mark.
+    leaf = commented = False
 
     def on_start(*_: object) -> None:
-        nonlocal depth
-        depth += 1
+        nonlocal depth, leaf, commented
+        depth, leaf, commented = depth + 1, True, False
         if depth > MAX_DEPTH:
             raise file.error(f"elements nest over {MAX_DEPTH} deep", parser.CurrentLineNumber)
 
     def on_end(_: str) -> None:
-        nonlocal depth
-        depth -= 1
+        nonlocal depth, leaf, plain
+        plain = plain and not (leaf and commented)
+        depth, leaf = depth - 1, False
+
+    def on_comment(_: str) -> None:
+        nonlocal commented
+        commented = True
 
     def on_declaration(_version: object, encoding: str | None, _standalone: object) -> None:
         nonlocal plain
@@ -51,6 +58,7 @@ def check_xml(file: SourceFile) -> bool:
 
     parser.StartElementHandler = on_start
     parser.EndElementHandler = on_end
+    parser.CommentHandler = on_comment
     parser.XmlDeclHandler = on_declaration
     parser.StartDoctypeDeclHandler = on_dtd_or_cdata
     parser.StartCdataSectionHandler = on_dtd_or_cdata

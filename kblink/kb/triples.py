@@ -1,7 +1,7 @@
 """RDF in any syntax, parsed into one table of triples. Nothing is fetched.
 
 Oxigraph's parser is 8 to 19 times as fast as rdflib's, so it takes what it reads in full. rdflib
-takes the rest: Notation3, and RDF/XML with a DTD, CDATA or an encoding other than UTF-8.
+takes the rest: Notation3, and RDF/XML that is not plain, as `check_xml` tells.
 """
 
 import codecs
@@ -131,7 +131,7 @@ def _parse_with_rdflib(file: SourceFile, syntax: str, triples: Triples) -> None:
         graph = rdflib.Graph(bind_namespaces="none")
         graph.parse(io.BytesIO(content), format=syntax, publicID=BASE)
         for triple in graph:
-            "".join(triple).encode()  # Notation3 lets half of a surrogate pair through.
+            "".join(map(str, triple)).encode()  # Notation3 lets half of a surrogate pair through.
     except Exception as error:  # rdflib's parsers raise whatever their code runs into.
         raise file.error(f"bad RDF: {' '.join(str(error).split())[:200]}") from None
     for subject, predicate, value in graph:
