@@ -15,10 +15,11 @@ _ID = pl.col("entity_id")
 
 
 def assemble(draft: Draft) -> KnowledgeBase:
+    popularity = pl.col("popularity")
     declared = (
         draft.entities.collect()
         .group_by("entity_id")
-        .agg(pl.col("active").all(), pl.col("popularity").max())
+        .agg(pl.col("active").all(), popularity.filter(popularity.is_finite()).max())
     )
     names = _texts(draft.names.collect(), declared, "names", MAX_NAME, draft)
     names = names.with_columns(pl.col("text").str.replace_all(r"\s+", " "))

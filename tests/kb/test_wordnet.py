@@ -51,6 +51,12 @@ def test_a_cut_data_file(copy_of, cut):
         read_kb([path.parent])
 
 
+def test_a_count_past_any_number_is_no_popularity(copy_of):
+    path = copy_of("wordnet") / "index.sense"
+    path.write_text(path.read_text().replace("1 9", "1 " + "9" * 400))
+    assert read_kb([path.parent]).kb.entities["popularity"].to_list() == [4, None, 5, 0]
+
+
 def test_lmf(samples):
     kb = read_kb([samples / "wordnet.xml"], format="wordnet").kb
     assert kb.entities.select("entity_id", "name", "alt_ids", "types", "popularity").rows() == [

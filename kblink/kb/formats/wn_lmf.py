@@ -99,8 +99,8 @@ def _read_entry(entry: Element, language: str | None, lexicon: _Lexicon, draft: 
         _read_relations(sense, lexicon)
     for sense in entry.findall("Sense"):
         sense_id, synset_id = sense.attrib["id"], sense.attrib["synset"]
-        counts = [int(count.text or "") for count in sense.findall("Count")]
-        tagged = float(str(sum(counts))) if counts else None
+        counts = [float(count.text or "") for count in sense.findall("Count")]
+        tagged = sum(counts) if counts else None
         lexicon.senses[synset_id].append(_Sense(sense_id, entry.attrib["id"], language, tagged))
         key = _dublin_core(sense, "identifier") or _sense_key(sense_id, lemma)
         draft.add_to("alt_ids", synset_id, key or sense_id)

@@ -59,7 +59,7 @@ def recognises(file: SourceFile) -> bool:
 
 def read(files: Sequence[SourceFile], draft: Draft) -> None:
     senses = [file for file in files if file.path.name.lower().startswith("index.sense")]
-    counts: dict[str, int] = {}
+    counts: dict[str, float] = {}
     for file in senses:
         _read_senses(file, counts, draft)
     if not senses:
@@ -78,20 +78,20 @@ def read(files: Sequence[SourceFile], draft: Draft) -> None:
         )
 
 
-def _read_senses(file: SourceFile, counts: dict[str, int], draft: Draft) -> None:
+def _read_senses(file: SourceFile, counts: dict[str, float], draft: Draft) -> None:
     for number, line in file.lines():
         if not line.strip():
             continue
         try:
             key, offset, _, count = line.split()
             synset_id = f"{offset}-{_SENSE_KEY_PARTS[key.rpartition('%')[2][:1]]}"
-            counts[synset_id] = counts.get(synset_id, 0) + int(count)
+            counts[synset_id] = counts.get(synset_id, 0) + float(count)
         except (ValueError, KeyError):
             raise _damaged(file, number, line) from None
         draft.add_to("alt_ids", synset_id, key)
 
 
-def _read_synsets(file: SourceFile, counts: dict[str, int], draft: Draft) -> set[str]:
+def _read_synsets(file: SourceFile, counts: dict[str, float], draft: Draft) -> set[str]:
     synsets, published = set(), False
     for number, line in file.lines():
         if line.startswith("  ") or not line.strip():
@@ -109,7 +109,7 @@ def _read_synsets(file: SourceFile, counts: dict[str, int], draft: Draft) -> set
     return synsets
 
 
-def _read_synset(line: str, counts: dict[str, int], draft: Draft) -> str:
+def _read_synset(line: str, counts: dict[str, float], draft: Draft) -> str:
     data, gloss = line.split("|", 1)
     offset, lexicographer_file, part, word_count, *fields = data.split()
     synset_id = f"{offset}-{_PARTS_OF_SPEECH[part]}"
