@@ -24,10 +24,10 @@ def rank_of(ranking: Sequence[str], right: Collection[str]) -> float:
     return next((rank for rank, found in enumerate(ranking, 1) if found in right), np.inf)
 
 
-def rank_metrics(ranks: np.ndarray) -> dict[str, float]:
-    return {f"top-{k}": float(np.mean(ranks <= k)) for k in (1, 10, 20, 100)} | {
-        "mrr": float(np.mean(1 / ranks))
-    }
+def rank_metrics(ranks: np.ndarray, depth: int) -> dict[str, float]:
+    """For rankings of this depth. An answer below it adds nothing to the MRR."""
+    tops = {f"top-{k}": float(np.mean(ranks <= k)) for k in (1, 10, 20, 100) if k <= depth}
+    return tops | {"mrr": float(np.mean(1 / ranks))}
 
 
 def wilson_interval(share: float, n: int) -> tuple[float, float]:

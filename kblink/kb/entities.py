@@ -26,7 +26,8 @@ class Entities:
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(
-            pl.read_parquet(folder / "entities.parquet"), pl.read_parquet(folder / "edges.parquet")
+            pl.read_parquet(folder / "entities.parquet", glob=False),
+            pl.read_parquet(folder / "edges.parquet", glob=False),
         )
 
     def __len__(self) -> int:

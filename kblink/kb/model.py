@@ -48,4 +48,9 @@ class KnowledgeBase:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(*(pl.read_parquet(folder / f"{table.name}.parquet") for table in fields(cls)))
+        return cls(
+            *(
+                pl.read_parquet(folder / f"{table.name}.parquet", glob=False)
+                for table in fields(cls)
+            )
+        )

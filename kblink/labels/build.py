@@ -16,7 +16,9 @@ def build_labels(step: Step, path: Path | None) -> Summary:
     labels = Labels.empty()
     if path is not None:
         step.progress(f"Reading the labels in {path.name}")
-        labels = read_labels(path, Entities.load(step.inputs["entities"]))
+        entities, settings = Entities.load(step.inputs["entities"]), step.settings
+        encoding, sheet = settings.reading.encoding, settings.labels_sheet
+        labels = read_labels(path, entities, encoding=encoding, sheet=sheet)
     labels.save(step.output)
     table = labels.table
     mentions = table["start"].count()

@@ -1,5 +1,21 @@
-"""Every setting of a KB: its type, its default, and its value in each profile."""
+"""Every setting: its type, its default, and its value in each profile."""
 
-from kblink.settings.resolve import Settings, resolve
+from kblink.settings.resolve import (
+    Settings,
+    WorkspaceSettings,
+    declared,
+    flatten,
+    require_declared,
+    resolve,
+    resolve_workspace,
+)
 
-__all__ = ["Settings", "resolve"]
+__all__ = [
+    "Settings",
+    "WorkspaceSettings",
+    "declared",
+    "flatten",
+    "require_declared",
+    "resolve",
+    "resolve_workspace",
+]

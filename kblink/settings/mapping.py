@@ -68,6 +68,8 @@ class MsLstm(Section):
     """Hidden units of the attention, for each sense."""
     dropout: float = Field(0.1, ge=0, lt=1)
     """Dropout before and after the LSTM layers."""
+    word_dropout: float = Field(0.15, ge=0, lt=1)
+    """The share of a training text's words that are left out."""
     sense_step: NonNegativeFloat = 0.001
     """The step size of the sense update (eq. 5). 0 turns it off."""
     anchors: bool = True
@@ -76,6 +78,8 @@ class MsLstm(Section):
     """Start a word's vectors from its vector in the graph, rather than at random."""
     learning_rate: PositiveFloat = 0.003
     """Adam's step size."""
+    decay: bool = True
+    """Lower the step size to zero over the second half of training."""
     batch_size: PositiveInt = 128
     """Texts in a training step."""
     epochs: PositiveInt = 20
@@ -86,17 +90,29 @@ class MsLstm(Section):
     """Stop after this many epochs with no gain on held-out texts. 0 never stops early."""
 
 
-class Mapper(Section):
-    """The hybrid mapper."""
+class Adaptation(Section):
+    """The sentence encoder of `map`, and its contrastive training on the KB."""
+
+    enabled: bool = True
+    """Use the encoder at all."""
+    epochs: NonNegativeInt = 2
+    """The most passes over the pairs. 0 uses the encoder as it was pretrained."""
+    max_tokens: NonNegativeInt = 300_000
+    """A budget of training tokens. A core trains on about 1,000 a second."""
+    learning_rate: PositiveFloat = 0.0001
+    """AdamW's peak step size."""
 
 
 MAPPING_PROFILES: dict[str, dict[str, Any]] = {
     "default": {},
-    "fast": {"ms_lstm.enabled": False},
+    "fast": {"ms_lstm.enabled": False, "adaptation.enabled": False},
     "paper": {
+        "adaptation.enabled": False,
         "walks.max_tokens": 0,
         "ms_lstm.warm_start": False,
         "ms_lstm.learning_rate": 0.001,
         "ms_lstm.max_steps": 0,
+        "ms_lstm.word_dropout": 0.0,
+        "ms_lstm.decay": False,
     },
 }

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -11,9 +11,9 @@ from kblink.errors import KblinkError
 from kblink.settings.linking import LINKING_PROFILES, Linking
 from kblink.settings.mapping import (
     MAPPING_PROFILES,
+    Adaptation,
     Features,
     Holdout,
-    Mapper,
     MsLstm,
     Skipgram,
     Walks,
@@ -22,6 +22,7 @@ from kblink.settings.reading import Reading
 from kblink.settings.section import Section
 
 Task = Literal["map", "link"]
+_S = TypeVar("_S", bound=Section)
 
 
 class Settings(Section):
@@ -31,9 +32,9 @@ class Settings(Section):
     """The KB's files or folders, relative to the workspace or absolute."""
     format: str | None = None
     """The format of the sources, when it cannot be told from them."""
-    roots: list[str] = []
+    roots: list[str] = Field([])
     """Keep only these entities and their descendants."""
-    languages: list[str] = []
+    languages: list[str] = Field([])
     """Language tags to keep, best first."""
     labels: str | None = None
     """Labelled texts to train on."""
@@ -41,6 +42,8 @@ class Settings(Section):
     """Labelled texts to calibrate on."""
     test: str | None = None
     """Labelled texts that only the report sees."""
+    labels_sheet: str | None = None
+    """The sheet of those of the three that are XLSX files."""
     tasks: list[Task] = Field(["map", "link"], min_length=1)
     """What to build."""
     profile: Literal["fast", "default", "paper"] = "default"
@@ -60,7 +63,7 @@ class Settings(Section):
     walks: Walks = Field(default_factory=Walks)
     skipgram: Skipgram = Field(default_factory=Skipgram)
     ms_lstm: MsLstm = Field(default_factory=MsLstm)
-    mapper: Mapper = Field(default_factory=Mapper)
+    adaptation: Adaptation = Field(default_factory=Adaptation)
     linking: Linking = Field(default_factory=Linking)
 
     def pick(self, keys: tuple[str, ...]) -> dict[str, Any]:
@@ -75,18 +78,39 @@ class Settings(Section):
         return picked
 
 
+class WorkspaceSettings(Section):
+    """The top of `kblink.toml`."""
+
+    executor: Literal["processes", "in-process"] = "processes"
+    """Where steps run: each in a local process of its own, or all in one."""
+
+
 def resolve(written: Mapping[str, Any]) -> Settings:
     """Validate what the user wrote, with nested or dotted keys, on top of its profile."""
     given = dict(flatten(written))
-    known = dict(declared())
-    for key in given.keys() - known.keys():
+    profile = str(given.get("profile", "default"))
+    values = MAPPING_PROFILES.get(profile, {}) | LINKING_PROFILES.get(profile, {}) | given
+    return _validate(Settings, values)
+
+
+def resolve_workspace(written: Mapping[str, Any]) -> WorkspaceSettings:
+    return _validate(WorkspaceSettings, dict(flatten(written)))
+
+
+def require_declared(key: str, section: type[Section] = Settings) -> FieldInfo:
+    known = dict(declared(section))
+    if key not in known:
         close = difflib.get_close_matches(key, known, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else "`kblink settings` lists them all."
         raise KblinkError(f"There is no setting {key!r}. {hint}")
-    profile = str(given.get("profile", "default"))
-    values = MAPPING_PROFILES.get(profile, {}) | LINKING_PROFILES.get(profile, {}) | given
+    return known[key]
+
+
+def _validate(section: type[_S], values: Mapping[str, Any]) -> _S:
+    for key in values:
+        require_declared(key, section)
     try:
-        return Settings.model_validate(nest(values))
+        return section.model_validate(nest(values))
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(part for part in problem["loc"] if isinstance(part, str))

@@ -42,3 +42,13 @@ def _long_form(short: str, before: str) -> str | None:
         if position < 0:
             return None
     return before[position:]
+
+
+def expand_abbreviations(phrase: str, context: str) -> str:
+    """Spell out the short forms that the context defines, unless the phrase already does."""
+    defined = defined_abbreviations(context) if context else {}
+    shorts = sorted((s for s in defined if s in phrase and defined[s] not in phrase), key=len)
+    if not shorts:
+        return phrase
+    choices = "|".join(regex.escape(short) for short in reversed(shorts))
+    return regex.sub(rf"(?<!\w)({choices})s?(?!\w)", lambda found: defined[found[1]], phrase)

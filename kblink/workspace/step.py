@@ -1,6 +1,6 @@
 """What a step of a build is given, and what it reports."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,9 @@ class Step:
     progress: Callable[[str], None] = print
     device: str = "cpu"
     threads: int = 1
+    kb: str = ""
+    files: Sequence[Path] = ()
+    """The user's files that the step reads."""
 
 
 @dataclass(frozen=True)

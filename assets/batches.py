@@ -1,0 +1,55 @@
+"""Batch runs: files of texts, answered into the warehouse."""
+
+from collections import Counter
+
+import dagster as dg
+from pydantic import Field
+
+from kblink.assets.reporting import failing_clearly, progress_log
+from kblink.resources.workspace import WorkspaceResource
+from kblink.settings.resolve import Task
+
+TABLES: dict[Task, str] = {"map": "mappings", "link": "links"}
+
+
+class Batch(dg.Config):
+    files: list[str] = Field([], description="Tables of texts, relative to the workspace.")
+    column: str | None = Field(None, description="The column that holds the text.")
+
+
+def batch_asset(kb: str, task: Task) -> dg.AssetsDefinition:
+    key = dg.AssetKey([kb, TABLES[task]])
+
+    @dg.asset(
+        key=key,
+        deps=[dg.AssetKey([kb, "release"])],
+        description=f"The answers of `{task}` for files of texts. Each run adds to the table.",
+        group_name=kb,
+        kinds={"duckdb"},
+        check_specs=[dg.AssetCheckSpec("no_row_refused", asset=key)],
+    )
+    def batch(
+        context: dg.AssetExecutionContext, config: Batch, workspace: WorkspaceResource
+    ) -> dg.MaterializeResult:
+        from kblink.answerer import Answerer
+        from kblink.batch import Source, answer_file
+
+        statuses: Counter[str] = Counter()
+        progress = progress_log(context, key.to_user_string())
+        with failing_clearly():
+            opened = workspace.open()
+            live = Answerer(opened, kb)
+            for file in config.files:
+                source = Source(opened.path(file), config.column)
+                statuses += answer_file(live, task, source, progress=progress)
+        refused = dg.AssetCheckResult(
+            passed=not statuses["error"],
+            description=f"{statuses['error']:,} rows were refused; `match_evidence` says why.",
+            severity=dg.AssetCheckSeverity.WARN,
+        )
+        return dg.MaterializeResult(
+            metadata={"release": live.release, "rows": statuses.total(), **statuses},
+            check_results=[refused],
+        )
+
+    return batch

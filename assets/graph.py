@@ -1,0 +1,57 @@
+"""Which steps a KB builds, and how they hang together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kblink.assets.linking import LINKING
+from kblink.assets.mapping import MAPPING
+from kblink.assets.sources import SOURCES
+from kblink.assets.space import SPACE
+from kblink.assets.step import StepSpec, step
+from kblink.settings import Settings
+from kblink.workspace.config import Workspace
+from kblink.workspace.step import Step, Summary
+from kblink.workspace.store import Output
+
+_TASKS = {"map": SPACE + MAPPING, "link": LINKING}
+
+
+@step(settings=("profile", "precision"), checks=("keeps_up_with_baseline",), kinds=("python",))
+def report(step: Step) -> Summary:
+    """Accuracy beside a baseline, on held-out texts and on the dev and test labels."""
+    from kblink.evaluation.report import build_report
+
+    return build_report(step)
+
+
+def steps_of(settings: Settings) -> list[StepSpec]:
+    """In the order in which they can run. The report, which reads all the others, is last."""
+    wanted = SOURCES + [spec for task in _TASKS if task in settings.tasks for spec in _TASKS[task]]
+    steps = [spec for spec in wanted if spec.when(settings)]
+    built = tuple(asset for spec in steps for asset in spec.assets)
+    steps = [replace(spec, needs=tuple(n for n in spec.needs if n in built)) for spec in steps]
+    return [*steps, replace(report, needs=built)]
+
+
+def parents_of(steps: Sequence[StepSpec]) -> dict[str, list[str]]:
+    """For each step, the assets to draw an arrow from: those that no other need already implies."""
+    ancestors: dict[str, set[str]] = {}
+    parents = {}
+    for spec in steps:
+        implied = set().union(*(ancestors[need] for need in spec.needs))
+        parents[spec.name] = [need for need in spec.needs if need not in implied] or ["source"]
+        ancestors |= dict.fromkeys(spec.assets, implied | set(spec.needs))
+    return parents
+
+
+def is_built(workspace: Workspace, kb: str) -> bool:
+    """Whether every step would be reused."""
+    settings, store = workspace.settings(kb), workspace.store(kb)
+    outputs: dict[str, Output] = {}
+    for spec in steps_of(settings):
+        inputs = {need: outputs[need] for need in spec.needs}
+        fingerprint = spec.fingerprint(settings, inputs, spec.paths(workspace, settings))
+        if (output := store.find(spec.name, fingerprint)) is None:
+            return False
+        outputs |= dict.fromkeys(spec.assets, output)
+    return True

@@ -1,0 +1,53 @@
+"""The models that answer `map`."""
+
+from kblink.assets.step import step
+from kblink.workspace.step import Step, Summary
+
+
+@step(
+    needs=("texts", "entity_vectors"),
+    settings=("ms_lstm", "seed"),
+    checks=("learnt",),
+    kinds=("pytorch",),
+    trains=True,
+    when=lambda settings: settings.ms_lstm.enabled,
+)
+def ms_lstm(step: Step) -> Summary:
+    """The multi-sense LSTM, which maps a text to a point in the entity space."""
+    from kblink.mapping.ms_lstm_build import build_ms_lstm
+
+    return build_ms_lstm(step)
+
+
+@step(
+    needs=("entities", "names", "edges", "texts"),
+    settings=("encoder", "adaptation", "seed"),
+    checks=("loss_fell",),
+    kinds=("pytorch",),
+    trains=True,
+    when=lambda settings: settings.adaptation.enabled,
+)
+def encoder(step: Step) -> Summary:
+    """A pretrained sentence encoder, adapted to the KB, and its vector of every text."""
+    from kblink.mapping.encoder_build import build_encoder
+
+    return build_encoder(step)
+
+
+@step(
+    needs=(
+        *("entities", "names", "edges", "labels", "dev_labels", "texts"),
+        *("text_features", "entity_vectors", "ms_lstm", "encoder"),
+    ),
+    settings=("precision", "seed"),
+    checks=("meets_precision",),
+    kinds=("python",),
+)
+def mapper(step: Step) -> Summary:
+    """The channels' indexes, the ranker that fuses them, and its calibration."""
+    from kblink.mapping.build import build_mapper
+
+    return build_mapper(step)
+
+
+MAPPING = [ms_lstm, encoder, mapper]

@@ -1,0 +1,55 @@
+"""The entity space."""
+
+from kblink.assets.step import step
+from kblink.workspace.step import Step, Summary
+
+
+@step(
+    needs=("entities", "names", "descriptions", "labels"),
+    settings=("holdout",),
+    checks=("has_held_out_texts",),
+    kinds=("polars",),
+)
+def texts(step: Step) -> Summary:
+    """Every text that leads to an entity, marked as for training or held out."""
+    from kblink.space.texts import build_texts
+
+    return build_texts(step)
+
+
+@step(needs=("texts",), settings=("features",), checks=("covers_entities",), kinds=("duckdb",))
+def text_features(step: Step) -> Summary:
+    """The TF-IDF weight of each word and two-word compound in each entity's texts."""
+    from kblink.space.features import build_text_features
+
+    return build_text_features(step)
+
+
+@step(
+    needs=("entities", "edges", "text_features"),
+    settings=("walks", "seed"),
+    checks=("entities_connected",),
+    kinds=("python",),
+)
+def walks(step: Step) -> Summary:
+    """Random walks over entities and textual nodes, weighted by λ."""
+    from kblink.space.corpus import build_walks
+
+    return build_walks(step)
+
+
+@step(
+    needs=("walks",),
+    settings=("skipgram", "seed"),
+    checks=("loss_fell",),
+    kinds=("python",),
+    trains=True,
+)
+def entity_vectors(step: Step) -> Summary:
+    """A skip-gram vector for each entity and each textual node."""
+    from kblink.space.skipgram import build_entity_vectors
+
+    return build_entity_vectors(step)
+
+
+SPACE = [texts, text_features, walks, entity_vectors]

@@ -1,0 +1,150 @@
+"""Declaring a step of a build, and turning it into a KB's Dagster assets."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from kblink.assets.reporting import failing_clearly, progress_log, result
+from kblink.resources.compute import ComputeResource
+from kblink.resources.workspace import WorkspaceResource
+from kblink.settings import Settings
+from kblink.workspace import warehouse
+from kblink.workspace.config import Workspace
+from kblink.workspace.files import digest, file_digests
+from kblink.workspace.releases import live_release
+from kblink.workspace.step import Step, Summary
+from kblink.workspace.store import Output
+
+Compute = Callable[[Step], Summary]
+
+
+@dataclass(frozen=True)
+class StepSpec:
+    """A step, for any KB. Its output is reused until something declared here changes."""
+
+    compute: Compute
+    needs: tuple[str, ...] = ()
+    """The assets that it reads. Those that a KB does not build are left out."""
+    settings: tuple[str, ...] = ()
+    """The settings that it reads: dotted keys, or whole sections."""
+    files: Callable[[Settings], Sequence[str | None]] = lambda settings: ()
+    """The user's files that it reads."""
+    version: int = 1
+    """Raise it when the same inputs should give another output."""
+    makes: tuple[str, ...] = ()
+    """Its assets, if it makes several."""
+    checks: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ()
+    trains: bool = False
+    """Whether it runs in the `gpu` pool, on a device of its own."""
+    when: Callable[[Settings], bool] = lambda settings: True
+
+    @property
+    def name(self) -> str:
+        return self.compute.__name__
+
+    @property
+    def assets(self) -> tuple[str, ...]:
+        return self.makes or (self.name,)
+
+    def code_version(self, settings: Settings) -> str:
+        return f"{self.version}-{digest(settings.pick(self.settings))[:8]}"
+
+    def paths(self, workspace: Workspace, settings: Settings) -> list[Path]:
+        return [workspace.path(file) for file in self.files(settings) if file]
+
+    def fingerprint(
+        self, settings: Settings, inputs: Mapping[str, Output], paths: Sequence[Path]
+    ) -> str:
+        versions = {name: output.version for name, output in inputs.items()}
+        files = [file_digests(path) for path in paths]
+        return digest([self.version, settings.pick(self.settings), versions, files])
+
+
+def step(**declaration: Any) -> Callable[[Compute], StepSpec]:
+    """Declare a step, with the fields of `StepSpec`. The function gives its name and its words."""
+    return lambda compute: StepSpec(compute, **declaration)
+
+
+def step_assets(
+    kb: str, spec: StepSpec, settings: Settings, parents: Sequence[str]
+) -> dg.AssetsDefinition:
+    """The step's assets for one KB. `parents` are the arrows that the asset graph draws."""
+    check_key = dg.AssetKey([kb, spec.assets[0]])
+
+    @dg.multi_asset(
+        name=f"{kb}__{spec.name}",
+        specs=[
+            dg.AssetSpec(
+                [kb, name],
+                deps=[dg.AssetKey([kb, parent]) for parent in parents],
+                description=spec.compute.__doc__,
+                group_name=kb,
+                code_version=spec.code_version(settings),
+                kinds=set(spec.kinds),
+                skippable=True,
+            )
+            for name in spec.assets
+        ],
+        check_specs=[dg.AssetCheckSpec(name, asset=check_key) for name in spec.checks],
+        can_subset=True,
+        pool="gpu" if spec.trains else None,
+    )
+    def materialise(
+        context: dg.AssetExecutionContext, workspace: WorkspaceResource, compute: ComputeResource
+    ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+        progress = progress_log(context, f"{kb}/{spec.name}")
+        with failing_clearly():
+            output, reused = _run(kb, spec, workspace.open(), compute, context.run.run_id, progress)
+        progress("reused" if reused else f"done in {output.seconds:.1f} s", final=True)
+        for key in sorted(context.selected_asset_keys):
+            yield result(key, output, reused)
+        for check in context.selected_asset_check_keys:
+            finding = output.summary.checks[check.name]
+            if not finding.passed:
+                progress(f"warning: {finding.description}", final=True)
+            yield dg.AssetCheckResult(
+                asset_key=check_key,
+                check_name=check.name,
+                passed=finding.passed,
+                description=finding.description,
+                severity=dg.AssetCheckSeverity.WARN,
+            )
+
+    return materialise
+
+
+def _run(
+    kb: str,
+    spec: StepSpec,
+    workspace: Workspace,
+    machine: ComputeResource,
+    build_id: str,
+    progress: Callable[[str], None],
+) -> tuple[Output, bool]:
+    settings, store = workspace.settings(kb), workspace.store(kb)
+    inputs = store.inputs(spec.needs, build_id)
+    paths = spec.paths(workspace, settings)
+
+    def compute(output: Path, scratch: Path) -> Summary:
+        folders = {name: upstream.folder for name, upstream in inputs.items()}
+        claim = machine.device(workspace, settings.device) if spec.trains else nullcontext("cpu")
+        with claim as device:
+            threads = machine.thread_count()
+            return spec.compute(
+                Step(settings, folders, output, scratch, progress, device, threads, kb, paths)
+            )
+
+    fingerprint = spec.fingerprint(settings, inputs, paths)
+    output, reused = store.produce(
+        spec.name, fingerprint, compute, inputs=inputs, build_id=build_id
+    )
+    for name in spec.assets:
+        store.record(name, output, build_id)
+    if spec.assets[0] in warehouse.TABLES and not live_release(store):
+        warehouse.refresh(workspace)
+    return output, reused

@@ -1,0 +1,141 @@
+"""`init`, `add` and `settings`."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_origin
+
+import typer
+
+from kblink.cli.options import Folder, Name, find
+from kblink.cli.terminal import occasionally, print_table, say
+from kblink.errors import KblinkError
+
+if TYPE_CHECKING:
+    from kblink.settings import Settings
+    from kblink.workspace.config import Workspace
+
+# A source up to this size is read at once, so that its faults show before anything is written.
+_READ_AT_ONCE = 8_000_000
+_READ_BY = ("sources", "format", "roots", "languages", "reading.")
+
+
+def init(
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]")] = None, workspace: Folder = None
+) -> None:
+    """Create a workspace."""
+    from kblink.workspace.config import Workspace
+
+    created = Workspace.create(folder or workspace)
+    say(f"The workspace is {created.root}. Next, in that folder: kblink add NAME SOURCE")
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+def add(
+    name: Name,
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="SOURCE...", help="Files or folders.")
+    ] = None,
+    format: Annotated[str | None, _option("F", "The format, if the source does not tell.")] = None,
+    root: Annotated[list[str] | None, _option("ID", "Keep only this branch.")] = None,
+    language: Annotated[list[str] | None, _option("TAG", "Keep this language; best first.")] = None,
+    labels: Annotated[str | None, _option("FILE", "Labelled texts to train on.")] = None,
+    dev: Annotated[str | None, _option("FILE", "Labelled texts to calibrate on.")] = None,
+    test: Annotated[str | None, _option("FILE", "Labelled texts to report on.")] = None,
+    task: Annotated[
+        list[str] | None, _option("map|link", "What to build; by default both.")
+    ] = None,
+    profile: Annotated[str | None, _option("fast|default|paper", "The set of defaults.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The sheet of an XLSX source.")] = None,
+    encoding: Annotated[str | None, _option("NAME", "The encoding of text tables.")] = None,
+    assignments: Annotated[
+        list[str] | None, _option("KEY=VALUE", "Any setting; KEY= restores its default.", "--set")
+    ] = None,
+    workspace: Folder = None,
+) -> None:
+    """Add a KB, or change only what is given of an existing one."""
+    opened = find(workspace)
+    given = {
+        "sources": sources,
+        "format": format,
+        "roots": root,
+        "languages": language,
+        "labels": labels,
+        "dev": dev,
+        "test": test,
+        "tasks": task,
+        "profile": profile,
+        "reading.sheet": sheet,
+        "reading.encoding": encoding,
+    }
+    changes: dict[str, Any] = {key: value for key, value in given.items() if value}
+    changes |= dict(map(_assignment, assignments or []))
+    is_new = name not in opened.kbs
+    if is_new and not changes.get("sources"):
+        raise KblinkError(f"{name} is a new KB, so it needs a source: kblink add {name} SOURCE")
+    for key, value in changes.items():
+        if key == "sources" and value:
+            changes[key] = [opened.written(source) for source in value]
+        elif value and (
+            key in ("labels", "dev", "test") or (key == "encoder" and Path(value).is_dir())
+        ):
+            changes[key] = opened.written(value)
+    opened.update(name, changes, partial(_verify, opened, list(changes)))
+    say(f"{'Added' if is_new else 'Changed'} {name}. Next: kblink build {name}")
+
+
+def settings(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="Show this KB's values.")
+    ] = None,
+    workspace: Folder = None,
+) -> None:
+    """List every setting, with its value and its meaning."""
+    from kblink.settings import declared, flatten, resolve
+
+    chosen = find(workspace).settings(name) if name else resolve({"sources": ["…"]})
+    values = dict(flatten(chosen.model_dump(mode="json")))
+    rows = [
+        (
+            key,
+            "" if values[key] is None else json.dumps(values[key], ensure_ascii=False),
+            field.description,
+        )
+        for key, field in declared()
+    ]
+    print_table(["setting", "value", "meaning"], rows)
+
+
+def _assignment(written: str) -> tuple[str, Any]:
+    from kblink.settings import require_declared
+
+    key, equals, value = (part.strip() for part in written.partition("="))
+    if not equals:
+        raise KblinkError(f"--set takes KEY=VALUE, such as walks.lambda=0.5, not {written!r}.")
+    if get_origin(require_declared(key).annotation) is list and value:
+        return key, [item.strip(" \"'") for item in value.strip("[]").split(",") if item.strip()]
+    return key, value or None
+
+
+def _verify(workspace: "Workspace", changed: list[str], settings: "Settings") -> None:
+    from kblink.kb.build import ingest
+    from kblink.kb.read import detect_format
+
+    for key in ("labels", "dev", "test"):
+        if key in changed and (written := getattr(settings, key)):
+            path = workspace.path(written)
+            if not path.is_file() or not path.stat().st_size:
+                raise KblinkError(f"The --{key} file {path} is missing or empty.")
+    if not any(key.startswith(_READ_BY) for key in changed):
+        return
+    sources = [workspace.path(source) for source in settings.sources]
+    found = detect_format(sources, settings.format)
+    files = [
+        file for source in sources for file in (source.rglob("*") if source.is_dir() else [source])
+    ]
+    if sum(file.stat().st_size for file in files if file.is_file()) <= _READ_AT_ONCE:
+        active = ingest(sources, settings, occasionally()).kb.entities["active"].sum()
+        say(f"The source is {found}, with {active:,} active entities.")

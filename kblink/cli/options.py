@@ -1,0 +1,28 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from kblink.workspace.config import Workspace
+
+Name = Annotated[str, typer.Argument(help="The KB.", show_default=False)]
+Folder = Annotated[
+    Path | None,
+    typer.Option(
+        "--workspace", metavar="DIR", help="Else KBLINK_WORKSPACE, else the current folder."
+    ),
+]
+Output = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write .csv, .tsv, .xlsx, .parquet or .jsonl; - prints CSV."),
+]
+Raw = Annotated[bool, typer.Option("--raw", help="Do not escape formulas in CSV and TSV.")]
+
+
+def find(folder: Path | None) -> "Workspace":
+    from kblink.workspace.config import Workspace
+
+    return Workspace.find(folder)

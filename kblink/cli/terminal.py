@@ -1,0 +1,46 @@
+"""Printing for a person."""
+
+import sys
+import time
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+
+_SECONDS_BETWEEN_LINES = 3
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns. Nothing is cut or wrapped, so ids and texts can be searched and copied."""
+    lines = [[_printable(cell) for cell in row] for row in [header, *rows]]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        padded = (
+            cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)
+        )
+        print("  ".join(padded).rstrip())
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def occasionally() -> Callable[[str], None]:
+    """A progress function that stays silent on short work."""
+    last = time.monotonic()
+
+    def progress(message: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            say(message)
+
+    return progress
+
+
+def _printable(cell: object) -> str:
+    """Control characters in a user's text must not drive the terminal."""
+    text = "" if cell is None else str(cell)
+    return "".join(" " if unicodedata.category(c) == "Cc" else c for c in text)
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

@@ -1,0 +1,141 @@
+"""How well a build maps: each model, under each protocol."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from kblink.evaluation.metrics import Metric, rank_metrics, rank_of
+from kblink.kb.entities import Entities
+from kblink.labels.model import Labels
+from kblink.mapping.channels.words import WordIndex
+from kblink.mapping.index import View
+from kblink.mapping.lessons import Example, labelled_examples, text_examples
+from kblink.mapping.mapper import HYBRID, STABLE_DEPTH, Mapper
+from kblink.mapping.tfidf import top_products
+from kblink.results import Match
+from kblink.space.texts import GRAPH_SEEN, REPORT, SYNONYMS, TRAIN, load_texts
+from kblink.text.normal_forms import same_text
+
+HELD_OUT = "held-out"
+TFIDF = "tf-idf"
+_DEPTH = 100
+_SEEN_SAMPLE = 500
+
+
+@dataclass
+class Findings:
+    metrics: list[Metric] = field(default_factory=list)
+    answers: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """The hybrid's answers, by protocol, for the report's charts and its list of errors."""
+
+
+def evaluate_mapping(
+    outputs: Mapping[str, Path], entities: Entities, progress: Callable[[str], None]
+) -> Findings:
+    findings, texts = Findings(), load_texts(outputs["texts"])
+    kinds = {
+        "definitions": pl.col("kind") == "definition",
+        "synonyms": pl.col("kind").is_in(SYNONYMS),
+    }
+    held = {name: text_examples(texts.filter(kind, split=REPORT)) for name, kind in kinds.items()}
+    hiding = Mapper(outputs, entities, "", hide_held_out=True)
+    progress("mapping the held-out texts")
+    if held["definitions"]:
+        _measure(findings, hiding, HELD_OUT, held["definitions"])
+    _measure(
+        findings, hiding, HELD_OUT, held["synonyms"], "/synonyms" if held["definitions"] else ""
+    )
+    for protocol, split in (("graph-seen", GRAPH_SEEN), ("seen", TRAIN)):
+        examples = text_examples(texts.filter(kinds["definitions"], split=split), _SEEN_SAMPLE)
+        _measure(findings, hiding, protocol, examples, hybrid=False)
+
+    del hiding
+    whole = Mapper(outputs, entities, "")
+    trained = {same_text(text) for text in Labels.load(outputs["labels"]).table["text"].unique()}
+    for protocol in ("dev", "test"):
+        if f"{protocol}_labels" in outputs:
+            progress(f"mapping the {protocol} labels")
+            table = Labels.load(outputs[f"{protocol}_labels"]).table.filter(
+                pl.col("start").is_null()
+            )
+            examples = labelled_examples(table, entities)
+            is_nil = (table["entity_ids"].list.len() == 0) & ~table["unknown"]
+            _measure(findings, whole, protocol, examples, is_nil=is_nil.to_numpy(), trained=trained)
+    return findings
+
+
+def _measure(
+    findings: Findings,
+    mapper: Mapper,
+    protocol: str,
+    examples: Sequence[Example],
+    suffix: str = "",
+    *,
+    hybrid: bool = True,
+    is_nil: np.ndarray | None = None,
+    trained: set[str] | None = None,
+) -> None:
+    if not examples:
+        return
+    entities, queries = mapper.entities, [example.query for example in examples]
+    answers = [{entities.ids[entity] for entity in example.answers} for example in examples]
+
+    def record(model: str, values: Mapping[str, float], n: int) -> None:
+        findings.metrics += [
+            Metric("map", model, protocol, m + suffix, v, n) for m, v in values.items()
+        ]
+
+    for model in [*mapper.model.calibrations, TFIDF]:
+        if model == HYBRID and not hybrid:
+            continue
+        depth = STABLE_DEPTH if model == HYBRID else _DEPTH
+        matches = [] if model == TFIDF else mapper.map(queries, top=depth, model=model)
+        rankings = (
+            _plain_tfidf(mapper.view, [query.text for query in queries])
+            if model == TFIDF
+            else [[entry["id"] for entry in match.match_ranking] for match in matches]
+        )
+        ranks = np.array([rank_of(*both) for both in zip(rankings, answers, strict=True)])
+        if is_nil is not None and matches:
+            ranks[is_nil & np.array([match.match_status == "none" for match in matches])] = 1
+        record(model, rank_metrics(ranks, depth), len(ranks))
+        if trained:
+            unseen = ranks[[same_text(query.text) not in trained for query in queries]]
+            if len(unseen):
+                record(model, {"top-1/unseen": float(np.mean(unseen == 1))}, len(unseen))
+        if model == HYBRID:
+            table = findings.answers[protocol + suffix] = _answer_table(
+                examples, matches, ranks, entities
+            )
+            accepted = table.filter(status="accept")["right"]
+            record(model, {"accept coverage": len(accepted) / len(table)}, len(table))
+            if len(accepted):
+                record(model, {"accept precision": accepted.sum() / len(accepted)}, len(accepted))
+
+
+def _plain_tfidf(view: View, texts: list[str]) -> Iterator[list[str]]:
+    """The baseline: word TF-IDF cosine with each entity's texts, taken as one document."""
+    index = WordIndex(view)
+    documents = index.tfidf.weighted(view.membership("all") @ index.tfidf.counts)
+    phrase, found = top_products(index.read(texts).vectors, documents.T.tocsr(), _DEPTH)
+    for ranking in np.split(found, np.searchsorted(phrase, np.arange(1, len(texts)))):
+        yield [view.entities.ids[entity] for entity in ranking]
+
+
+def _answer_table(
+    examples: Sequence[Example], matches: Sequence[Match], ranks: np.ndarray, entities: Entities
+) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "text": [example.query.text for example in examples],
+            "wanted": [" | ".join(entities.names[n] for n in sorted(e.answers)) for e in examples],
+            "answer": pl.Series([match.match_name for match in matches], dtype=pl.String),
+            "confidence": [match.match_confidence for match in matches],
+            "status": [match.match_status for match in matches],
+            "evidence": [match.match_evidence for match in matches],
+            "right": ranks == 1,
+        }
+    )

@@ -1,0 +1,173 @@
+"""The `mapper` step: index every text, train the ranker, and calibrate it."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from kblink.evaluation.calibration import Calibration
+from kblink.kb.entities import Entities
+from kblink.kb.model import KnowledgeBase
+from kblink.labels.model import Labels
+from kblink.mapping.channels import CHANNELS
+from kblink.mapping.channels.graph import MsLstm
+from kblink.mapping.index import View, index_rows
+from kblink.mapping.lessons import Example, labelled_examples, lesson_of, phrases_of, text_examples
+from kblink.mapping.mapper import HYBRID, MS_LSTM
+from kblink.mapping.model import MapperModel
+from kblink.mapping.slate import Search
+from kblink.mapping.trials import Course, helps
+from kblink.space.texts import SYNONYMS, TUNE, load_texts, phrase_labels, retired_names
+from kblink.text.normal_forms import same_text
+from kblink.workspace.step import Check, Step, Summary
+
+_LEAST_EXAMPLES, _AMPLE_LABELS, _MOST_EXAMPLES = 30, 500, 4000
+_LEAST_FOR_A_TRIAL = 150
+_NAMES_PER_SYNONYM = 0.15
+_NEVER_LEFT_OUT = ("exact",)
+
+
+def build_mapper(step: Step) -> Summary:
+    kb, texts = KnowledgeBase.load(step.inputs["entities"]), load_texts(step.inputs["texts"])
+    entities, labels = (
+        Entities(kb.entities, kb.edges),
+        phrase_labels(Labels.load(step.inputs["labels"])),
+    )
+    rows = index_rows(texts)
+    rows.write_parquet(step.output / "index.parquet")
+    _store_exceptions(step, kb, entities, labels)
+    channels = [name for name, kind in CHANNELS.items() if kind.needs in (None, *step.inputs)]
+    for name in channels:
+        CHANNELS[name].store(step, rows)
+    whole = View({**step.inputs, "mapper": step.output}, entities, rows)
+
+    fold = labelled_examples(labels.filter(split=TUNE), entities, _MOST_EXAMPLES)
+    dev = labelled_examples(Labels.load(step.inputs["dev_labels"]).table, entities, _MOST_EXAMPLES)
+    synonyms = _synonym_examples(texts) if len(fold) < _AMPLE_LABELS else []
+    taught = {"the KB's synonyms": (synonyms, False), "the user's labels": (fold, True)}
+    taught = {name: lesson for name, lesson in taught.items() if len(lesson[0]) >= _LEAST_EXAMPLES}
+    dev = dev if len(dev) >= _LEAST_EXAMPLES else []
+    course = _course(step, whole, channels, list(taught.values()), dev)
+
+    ablation, dropped = _ablate(course, channels, step)
+    course = course.without(dropped)
+    precision = step.settings.precision
+    calibration = Calibration(1.0, 0.0, precision)
+    basis = "nothing: the default weights give the confidence"
+    if dev or taught:
+        examined = course.examine()
+        calibration = Calibration.fit(examined.logits, examined.right, precision)
+        basis = "the user's dev labels" if dev else "the user's labels"
+        if not dev and not course.lessons[-1].with_use:
+            # The sure answers among these texts must not vouch for unsure ones among real texts.
+            calibration = replace(calibration, threshold=max(precision, calibration.threshold))
+            basis = "the KB's own text, which is easier than real use"
+    calibrations = {HYBRID: calibration}
+    if MsLstm.name in channels:
+        examples = dev or fold or text_examples(texts.filter(split=TUNE), _MOST_EXAMPLES)
+        calibrations[MS_LSTM] = _calibrate_ms_lstm(whole, examples, precision)
+    consulted = [name for name in channels if name not in dropped]
+    MapperModel(consulted, course.train(), precision, calibrations).save(step.output)
+    reachable = calibration.threshold <= 1
+    return Summary(
+        facts={
+            "indexed texts": len(rows),
+            "channels": ", ".join(consulted),
+            "trained on": " and ".join(taught) or "nothing: it has default weights",
+            "calibrated on": basis,
+            "accepts from": round(calibration.threshold, 4),
+        },
+        preview=ablation,
+        checks={
+            "meets_precision": Check(
+                reachable,
+                f"Answers are accepted from a confidence of {calibration.threshold:.3f}."
+                if reachable
+                else f"Even the surest answers miss the precision target of {precision}, so only "
+                "exact matches are accepted. Add labels, or lower `precision`.",
+            )
+        },
+    )
+
+
+def _synonym_examples(texts: pl.DataFrame) -> list[Example]:
+    """Held-out synonyms, and a few names as they stand, to show what an exact match is worth.
+
+    Held-out definitions would teach that the right entity is the one without a definition.
+    """
+    synonyms = text_examples(texts.filter(pl.col("kind").is_in(SYNONYMS), split=TUNE))
+    names = texts.filter(pl.col("kind").is_in(["preferred", *SYNONYMS]), split="train")
+    return synonyms + text_examples(names, int(len(synonyms) * _NAMES_PER_SYNONYM))
+
+
+def _course(
+    step: Step,
+    whole: View,
+    channels: list[str],
+    taught: list[tuple[list[Example], bool]],
+    dev: list[Example],
+) -> Course:
+    lessons = []
+    if taught:
+        search = Search(replace(whole, hide_held_out=True), channels)
+        lessons = [lesson_of(examples, search, use, step.progress) for examples, use in taught]
+    examined = lesson_of(dev, Search(whole, channels), True, step.progress) if dev else None
+    return Course(lessons, examined, step.settings.seed)
+
+
+def _ablate(
+    course: Course, channels: list[str], step: Step
+) -> tuple[list[dict[str, object]], list[str]]:
+    """Train without each channel in turn. Returns the table, and the channels to drop."""
+    on_trial = [name for name in channels if CHANNELS[name].on_trial]
+    if not course.lessons or len(course.dev or course.lessons[-1]) < _LEAST_FOR_A_TRIAL:
+        return [], on_trial
+    whole = course.examine(folds=1)
+    table: list[dict[str, object]] = []
+    dropped = []
+    for name in ["", *(name for name in channels if name not in _NEVER_LEFT_OUT)]:
+        step.progress(f"measuring the ranker without {name}")
+        found = course.without([name]).examine(folds=1) if name else whole
+        if name in on_trial and not helps(whole, found):
+            dropped.append(name)
+        table.append(
+            {
+                "left out": name or "nothing",
+                "top-1": round(float(found.right.mean()), 4),
+                "loss": round(float(found.loss.mean()), 4),
+                "n": len(found.right),
+                "consulted": "" if not name else "no" if name in dropped else "yes",
+            }
+        )
+    return table, dropped
+
+
+def _calibrate_ms_lstm(view: View, examples: list[Example], precision: float) -> Calibration:
+    channel = MsLstm(view)
+    rankings = zip(examples, channel.rankings(phrases_of(examples, view.entities), 2), strict=True)
+    answers = [
+        (channel.sureness(c), found[0] in e.answers) for e, (found, c) in rankings if len(found)
+    ]
+    logits, right = np.array(answers).reshape(-1, 2).T
+    return Calibration.fit(logits, right, precision)
+
+
+def _store_exceptions(
+    step: Step, kb: KnowledgeBase, entities: Entities, labels: pl.DataFrame
+) -> None:
+    """Texts that are known not to lead to an active entity."""
+    nil = labels.filter(pl.col("entity_ids").list.len() == 0)["text"]
+    counts = pl.Series("text", [same_text(text) for text in nil], pl.String).value_counts()
+    counts.sort("text").write_parquet(step.output / "nil_labels.parquet")
+    notes = [
+        (same_text(text), _retirement(entity_id, consider))
+        for entity_id, text, consider in retired_names(kb)["entity_id", "text", "consider"].rows()
+        if not entities.current(entity_id)
+    ]
+    table = pl.DataFrame(notes, schema={"text": pl.String, "note": pl.String}, orient="row")
+    table.write_parquet(step.output / "retired_names.parquet")
+
+
+def _retirement(entity_id: str, consider: list[str]) -> str:
+    advice = f" (consider {', '.join(consider)})" if consider else ""
+    return f"the text names {entity_id}, which is retired with no replacement{advice}"

@@ -1,0 +1,75 @@
+"""The interface of a channel."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from kblink.mapping.index import View
+from kblink.mapping.pairs import Pairs, Phrase
+from kblink.workspace.step import Step
+
+Proposal = tuple[np.ndarray, np.ndarray]
+"""Phrases' positions, and the entities proposed for them."""
+
+
+class Feature(NamedTuple):
+    """A feature's default weights, which hold until training shows better ones."""
+
+    short: float
+    """For a phrase that reads like a name."""
+    long: float
+    """For one that reads like a description."""
+    similarity: bool = False
+    """The weights of the similarities are shares of a fixed total, whichever channels run."""
+    about_use: bool = False
+    """Only labels can teach its weight: the KB's own texts say nothing of how it is used."""
+
+
+class Channel:
+    """Proposes candidates for phrases, and describes every candidate with a few numbers."""
+
+    name: ClassVar[str]
+    features: ClassVar[dict[str, Feature]]
+    needs: ClassVar[str | None] = None
+    """The asset without which it does not run."""
+    on_trial: ClassVar[bool] = False
+    """It is consulted only where the ranker is measurably better with it."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+
+    @classmethod
+    def store(cls, step: Step, rows: pl.DataFrame) -> None:
+        """Write what it needs into the mapper's output."""
+
+    def read(self, phrases: Sequence[Phrase]) -> Any:
+        """The phrases in the form that the other two methods take."""
+        return phrases
+
+    def propose(self, read: Any, k: int) -> Iterator[Proposal]:
+        """About k entities for each phrase, from each of its searches."""
+        return iter(())
+
+    def describe(self, read: Any, pairs: Pairs) -> dict[str, np.ndarray]:
+        """Each feature, for each pair."""
+        raise NotImplementedError
+
+    def explain(self, read: Any, pairs: Pairs) -> Iterator[tuple[int, str]]:
+        """The pairs for which it has a good reason, by position, with that reason."""
+        return iter(())
+
+
+def first_distinct(phrase: np.ndarray, entity: np.ndarray, k: int) -> Proposal:
+    """Each phrase's first k distinct entities, from hits that are sorted by phrase."""
+    _, firsts = np.unique(phrase.astype(np.int64) << 32 | entity, return_index=True)
+    firsts.sort()
+    phrase, entity = phrase[firsts], entity[firsts]
+    kept = np.arange(len(phrase)) - np.searchsorted(phrase, phrase) < k
+    return phrase[kept], entity[kept]
+
+
+def flat(found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A matrix with a row for each phrase, as phrases and values."""
+    return np.repeat(np.arange(len(found)), found.shape[1]), found.ravel()

@@ -1,0 +1,125 @@
+"""What similarity misses: opposites, numbers and negation."""
+
+import zlib
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+from safetensors.numpy import load_file, save_file
+
+from kblink.mapping.channels.base import Channel, Feature
+from kblink.mapping.pairs import Pairs, Phrase
+from kblink.space.texts import DESCRIPTIONS
+from kblink.text.normal_forms import plain_words
+from kblink.workspace.step import Step
+
+# A trailing hyphen marks a prefix. Stored marks depend on the order, so only add at the end.
+OPPOSITES = (
+    ("left", "right"),
+    (
+        "hyper- high higher increased increase elevated raised excess excessive",
+        "hypo- low lower decreased decrease reduced diminished deficient",
+    ),
+    ("upper superior", "lower inferior"),
+    ("anterior front", "posterior rear"),
+    ("inner internal medial intra-", "outer external lateral extra-"),
+    ("proximal innermost", "distal outermost"),
+    ("large big enlarged macro- giant", "small little micro- tiny"),
+    ("long tall", "short"),
+    ("wide broad thick", "narrow thin"),
+    ("fast rapid tachy-", "slow brady-"),
+    ("early premature before", "late delayed after"),
+    ("acute", "chronic"),
+    ("male man men father paternal", "female woman women mother maternal"),
+    ("positive", "negative"),
+    ("gain", "loss"),
+    ("benign", "malignant"),
+    ("unilateral", "bilateral"),
+    ("dominant", "recessive"),
+    ("major maximum", "minor minimum"),
+    ("north northern", "south southern"),
+    ("east eastern", "west western"),
+    ("hot", "cold"),
+    ("partial incomplete", "complete total"),
+)
+_NEGATION = "no not non without never absent absence lack lacking unable inability cannot cant t"
+_NEGATIONS = frozenset(_NEGATION.split())  # "t" is what remains of "n't".
+_POLES = [pole.split() for pair in OPPOSITES for pole in pair]
+_EVEN_BITS = 0x1555555555555555
+
+
+def marks(texts: Sequence[str]) -> np.ndarray:
+    """For each text, three sets as bits: its poles, its numbers, and whether it is negated."""
+    found = np.zeros((len(texts), 3), dtype=np.int64)
+    for row, text in enumerate(texts):
+        for word in plain_words(text):
+            if word_marks := _word_marks(word):
+                found[row] |= word_marks
+    return found
+
+
+@lru_cache(maxsize=200_000)
+def _word_marks(word: str) -> tuple[int, int, int] | None:
+    poles = sum(
+        1 << bit
+        for bit, pole in enumerate(_POLES)
+        if any(word.startswith(w[:-1]) if w.endswith("-") else word == w for w in pole)
+    )
+    number = 0
+    if word.isdecimal():
+        small = len(word) <= 2 and int(word) < 32
+        number = 1 << (int(word) if small else 32 + zlib.crc32(word.encode()) % 31)
+    word_marks = poles, number, int(word in _NEGATIONS)
+    return word_marks if any(word_marks) else None
+
+
+class Contrasts(Channel):
+    name = "contrasts"
+    features: ClassVar = {
+        "opposite": Feature(-3.0, -0.5),
+        "pole_shared": Feature(0.5, 0.0),
+        "pole_added": Feature(-0.5, 0.0),
+        "number_differs": Feature(-2.5, -0.5),
+        "number_added": Feature(-0.7, 0.0),
+        "number_dropped": Feature(-0.3, 0.0),
+        "negation_differs": Feature(-1.0, 0.0),
+    }
+
+    @classmethod
+    def store(cls, step: Step, rows: pl.DataFrame) -> None:
+        texts = [
+            ("" if kind in DESCRIPTIONS else text) for kind, text in rows["kind", "text"].rows()
+        ]
+        save_file({"marks": marks(texts)}, step.output / "contrasts.safetensors")
+
+    @cached_property
+    def _marks(self) -> np.ndarray:
+        return load_file(self.view.outputs["mapper"] / "contrasts.safetensors")["marks"]
+
+    def describe(self, read: Sequence[Phrase], pairs: Pairs) -> dict[str, np.ndarray]:
+        phrase, rows = pairs.texts("names")
+        (poles, numbers, negated) = marks([each.text for each in read])[phrase].T
+        (their_poles, their_numbers, they_negate) = self._marks[rows].T
+        only_theirs = their_poles & ~poles
+        their_opposites = (only_theirs & _EVEN_BITS) << 1 | (only_theirs >> 1) & _EVEN_BITS
+        added, dropped = their_numbers & ~numbers != 0, numbers & ~their_numbers != 0
+
+        def every_name(differs: np.ndarray) -> np.ndarray:
+            return 1 - pairs.best("names", ~differs)
+
+        shared = pairs.best("names", poles & their_poles != 0)
+        opposed = poles & ~their_poles & their_opposites != 0
+        # One name may leave the side or the number unsaid, while another says it.
+        agrees = pairs.best("names", poles & ~their_poles == 0)
+        has_numbers = pairs.best("names", ~dropped)
+        return {
+            "opposite": pairs.best("names", opposed) * (1 - agrees),
+            "pole_shared": shared,
+            "pole_added": every_name(only_theirs != 0),
+            "number_differs": pairs.best("names", added & dropped) * (1 - has_numbers),
+            "number_added": every_name(added),
+            "number_dropped": 1 - has_numbers,
+            "negation_differs": every_name(negated != they_negate),
+        }

@@ -1,0 +1,94 @@
+"""Two ways to place a phrase in the entity space: by its anchors, and by MS-LSTM."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from kblink.mapping.channels.base import Channel, Feature, Proposal, flat
+from kblink.mapping.index import View
+from kblink.mapping.pairs import Pairs, Phrase, texts_of
+from kblink.search import nearest, paired_cosines, quantise, unit
+from kblink.space.features import features_of
+from kblink.space.vectors import Space
+
+
+class _InSpace(Channel):
+    on_trial = True
+    targets: np.ndarray
+
+    def rankings(
+        self, phrases: Sequence[Phrase], k: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each phrase, its nearest entities and their cosines; none if no word is known."""
+        points = self.read(phrases)
+        for phrase, point, found, cosines in zip(
+            phrases, points, *self._nearest(points, k), strict=True
+        ):
+            if phrase.candidates is not None:
+                given = np.intersect1d(phrase.candidates, self.view.allowed).astype(int)
+                (order,), (cosines,) = nearest(point[None], self.targets[given], k)
+                found = given[order]
+            yield (found, cosines) if point.any() else (found[:0], cosines[:0])
+
+    def _nearest(self, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        allowed = self.view.allowed
+        targets = self.targets if self.view.branch is None else self.targets[allowed]
+        found, cosines = nearest(points, targets, k)
+        return allowed[found], cosines
+
+    def propose(self, read: np.ndarray, k: int) -> Iterator[Proposal]:
+        phrase, entity = flat(self._nearest(read, k)[0])
+        placed = read.any(axis=1)[phrase]
+        yield phrase[placed], entity[placed]
+
+    def describe(self, read: np.ndarray, pairs: Pairs) -> dict[str, np.ndarray]:
+        return {self.name: paired_cosines(read, pairs.phrase, self.targets, pairs.entity)}
+
+
+class Anchors(_InSpace):
+    """The IDF-weighted mean of the vectors of a phrase's textual features."""
+
+    name = "anchors"
+    needs = "entity_vectors"
+    features: ClassVar = {"anchors": Feature(0.0, 0.0, similarity=True)}
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        space = Space.load(view.outputs["entity_vectors"])
+        self.targets = quantise(space.entity_vectors)
+        table = pl.scan_parquet(view.outputs["text_features"] / "text_features.parquet", glob=False)
+        frequency = dict(table.group_by("feature").len().collect().iter_rows())
+        idf = np.log((len(self.targets) + 1) / np.array([frequency[f] for f in space.features]))
+        self._anchors = unit(space.anchor_vectors) * idf[:, None]
+        self._numbers = {feature: number for number, feature in enumerate(space.features)}
+
+    def read(self, phrases: Sequence[Phrase]) -> np.ndarray:
+        points = np.zeros((len(phrases), self.targets.shape[1]))
+        for row, text in enumerate(texts_of(phrases)):
+            known = [self._numbers[f] for f in features_of(text) if f in self._numbers]
+            points[row] = self._anchors[known].sum(axis=0)
+        return quantise(points)
+
+
+class MsLstm(_InSpace):
+    name = "ms_lstm"
+    needs = "ms_lstm"
+    features: ClassVar = {"ms_lstm": Feature(0.0, 0.0, similarity=True)}
+
+    def __init__(self, view: View) -> None:
+        from kblink.mapping.ms_lstm_build import TextMapper
+
+        super().__init__(view)
+        self._model = TextMapper.load(view.outputs["ms_lstm"])
+        self.targets = quantise(Space.load(view.outputs["entity_vectors"]).entity_vectors)
+
+    def read(self, phrases: Sequence[Phrase]) -> np.ndarray:
+        return quantise(self._model.points(texts_of(phrases)))
+
+    @staticmethod
+    def sureness(cosines: np.ndarray) -> float:
+        """A logit to calibrate: how near the best entity is, and how far ahead of the next."""
+        lead = cosines[0] - cosines[1] if len(cosines) > 1 else 0.0
+        return float(5 * (cosines[0] - 1) + 25 * lead - 1)

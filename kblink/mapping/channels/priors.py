@@ -1,0 +1,37 @@
+"""What is known of an entity before any phrase: its popularity and its place in the hierarchy."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from kblink.kb.model import IS_A
+from kblink.mapping.channels.base import Channel, Feature
+from kblink.mapping.pairs import Pairs, Phrase
+
+
+class Priors(Channel):
+    name = "priors"
+    features: ClassVar = {
+        # The other features estimate a likelihood, so by Bayes' rule a log prior has weight 1.
+        "popularity": Feature(1.0, 1.0, about_use=True),
+        "children": Feature(0.2, 0.2, about_use=True),
+        "name_length": Feature(0.0, -0.5, about_use=True),
+    }
+
+    @cached_property
+    def _table(self) -> dict[str, np.ndarray]:
+        entities = self.view.entities
+        popularity = entities.table["popularity"].fill_null(0).clip(lower_bound=0).to_numpy()
+        typical = np.median(popularity[popularity > 0]) if popularity.any() else 1.0
+        prior = np.log1p(popularity / typical)
+        parents = entities.edges.filter(predicate=IS_A)["object"].to_numpy()
+        return {
+            "popularity": prior - prior.mean(),
+            "children": np.log1p(np.bincount(parents, minlength=len(entities))),
+            "name_length": np.log1p(entities.table["name"].str.count_matches(" ").to_numpy()),
+        }
+
+    def describe(self, read: Sequence[Phrase], pairs: Pairs) -> dict[str, np.ndarray]:
+        return {name: values[pairs.entity] for name, values in self._table.items()}

@@ -1,0 +1,71 @@
+"""Adapting a sentence encoder by contrastive training, so that an entity's texts lie together."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kblink.checkpoints import load_checkpoint, save_checkpoint
+from kblink.text.encoder import embed
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+
+_SCALE = 20.0
+_WARM_UP = 0.05
+_STEPS_IN_A_ROUND = 40
+_TEXTS_PADDED_TOGETHER = 32
+
+
+def contrastive_loss(left: Tensor, right: Tensor, same: Tensor) -> Tensor:
+    """InfoNCE in both directions. Other pairs of the same entity are not negatives."""
+    itself = torch.eye(len(left), dtype=torch.bool, device=left.device)
+    logits = (_SCALE * left @ right.T).masked_fill(same & ~itself, -math.inf)
+    return -(logits.log_softmax(dim=0) + logits.log_softmax(dim=1)).diagonal().mean() / 2
+
+
+def adapt(
+    model: "SentenceTransformer",
+    texts: Sequence[str],
+    lengths: np.ndarray,
+    batches: Sequence[np.ndarray],
+    *,
+    learning_rate: float,
+    checkpoint: Path | None = None,
+    progress: Callable[[str], None] = print,
+) -> list[float]:
+    """Train on batches of rows (left text, right text, entity). Returns each round's loss."""
+    optimiser = torch.optim.AdamW(model.parameters(), learning_rate, fused=True)
+    losses = (load_checkpoint(checkpoint, [model], [optimiser]) or {"loss": []})["loss"]
+    model.eval()  # No dropout: on a CPU it costs a quarter of the time, and training is short.
+    for first in range(len(losses) * _STEPS_IN_A_ROUND, len(batches), _STEPS_IN_A_ROUND):
+        round_losses = []
+        for step, batch in enumerate(batches[first : first + _STEPS_IN_A_ROUND], first):
+            done = (step + 0.5) / len(batches)
+            optimiser.param_groups[0]["lr"] = learning_rate * min(done / _WARM_UP, 1 - done)
+            left, right = _vectors(model, texts, lengths, batch[:, :2]).unbind(dim=1)
+            same = (batch[:, None, :] == batch[None, :, :]).any(axis=2)
+            loss = contrastive_loss(left, right, torch.from_numpy(same).to(left.device))
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            round_losses.append(loss.item())
+            progress(f"adapting, step {step + 1:,} of {len(batches):,}")
+        losses.append(round(float(np.mean(round_losses)), 4))
+        save_checkpoint(checkpoint, [model], [optimiser], {"loss": losses})
+    return losses
+
+
+def _vectors(
+    model: "SentenceTransformer", texts: Sequence[str], lengths: np.ndarray, rows: np.ndarray
+) -> Tensor:
+    """Embed each distinct text once, beside texts of like length."""
+    distinct, which = np.unique(rows, return_inverse=True)
+    order = np.argsort(lengths[distinct], kind="stable")
+    parts = np.array_split(distinct[order], math.ceil(len(order) / _TEXTS_PADDED_TOGETHER))
+    vectors = torch.cat([embed(model, [texts[row] for row in part]) for part in parts])
+    return vectors[torch.from_numpy(np.argsort(order)[which])]

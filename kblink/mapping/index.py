@@ -1,0 +1,99 @@
+"""The texts that phrases are compared with, and the part of them that one search may see."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from kblink.kb.entities import Entities
+from kblink.space.texts import DESCRIPTIONS, IN_GRAPH, LABEL, NAMES, SYNONYMS
+
+Group = Literal["names", "preferred", "labels", "definitions", "descriptions", "phrases", "all"]
+
+_KINDS: dict[Group, tuple[str, ...]] = {
+    "names": NAMES,
+    "preferred": ("preferred",),
+    "labels": (LABEL,),
+    "definitions": ("definition",),
+    "descriptions": DESCRIPTIONS,
+    "phrases": (*NAMES, LABEL),
+    "all": (*NAMES, LABEL, *DESCRIPTIONS),
+}
+_CALLED = {
+    "preferred": "name",
+    "retired": "name of a retired entity that it replaces",
+    LABEL: "labelled phrase",
+} | {scope: f"{scope} synonym" for scope in SYNONYMS}
+_QUOTED_CHARACTERS = 60
+
+
+def index_rows(texts: pl.DataFrame) -> pl.DataFrame:
+    """Each distinct text of each entity, with how often it occurs, and how often in training."""
+    return (
+        texts.group_by("entity", "kind", "text")
+        .agg(count=pl.len(), trained=IN_GRAPH.sum())
+        .sort("entity", "kind", "text")
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A release's texts, less those that are held out or outside a branch.
+
+    A release stores every text. Training the ranker and measuring accuracy only hide some, so a
+    held-out synonym is still known to the release.
+    """
+
+    outputs: Mapping[str, Path]
+    entities: Entities
+    rows: pl.DataFrame
+    hide_held_out: bool = False
+    branch: np.ndarray | None = None
+
+    @cached_property
+    def entity(self) -> np.ndarray:
+        """The entity of each row."""
+        return self.rows["entity"].to_numpy()
+
+    @cached_property
+    def allowed(self) -> np.ndarray:
+        """The entities that may be answers."""
+        return np.arange(len(self.entities)) if self.branch is None else np.flatnonzero(self.branch)
+
+    @cached_property
+    def count(self) -> np.ndarray:
+        """How often each row is seen: zero for a hidden one."""
+        count = self.rows["trained" if self.hide_held_out else "count"].to_numpy()
+        return count if self.branch is None else count * self.branch[self.entity]
+
+    @cached_property
+    def groups(self) -> dict[Group, np.ndarray]:
+        """The visible rows of each group, in the order of their entities."""
+        return {
+            group: np.flatnonzero(self.rows["kind"].is_in(kinds).to_numpy() & (self.count > 0))
+            for group, kinds in _KINDS.items()
+        }
+
+    @cached_property
+    def offsets(self) -> dict[Group, np.ndarray]:
+        """Where each entity starts in each group."""
+        bounds = np.arange(len(self.entities) + 1)
+        return {g: np.searchsorted(self.entity[rows], bounds) for g, rows in self.groups.items()}
+
+    def quote(self, row: int) -> str:
+        """A row in words, such as: the exact synonym "Fits"."""
+        kind, text = self.rows["kind"][int(row)], self.rows["text"][int(row)]
+        shown = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
+        return f'the {_CALLED.get(kind, kind)} "{shown}"'
+
+    def membership(self, group: Group) -> sparse.csr_array:
+        """Entities by rows: a product with it sums over each entity's rows in the group."""
+        rows = self.groups[group]
+        ones = np.ones(len(rows), dtype=np.float32)
+        shape = len(self.entities), len(self.rows)
+        return sparse.csr_array((ones, (self.entity[rows], rows)), shape=shape)

@@ -1,0 +1,90 @@
+"""The multi-sense LSTM (Kartsaklis, Pilehvar and Collier 2018, §3.2)."""
+
+import torch
+from torch import Tensor, nn
+
+PAD = 0
+MAX_SENSE_NORM = 10.0
+
+
+def context_vectors(generic: Tensor, present: Tensor) -> Tensor:
+    """c_i: the mean generic vector of a text's other words, or zero where there are none."""
+    generic = generic * present[..., None]
+    others = (present.sum(dim=1) - 1).clamp(min=1)
+    return (generic.sum(dim=1, keepdim=True) - generic) / others[:, None, None]
+
+
+def sense_probabilities(senses: Tensor, context: Tensor, w: Tensor, u: Tensor, v: Tensor) -> Tensor:
+    """Eq. 4: p(s_ij | c_i) ∝ exp(w'_j · tanh(W s_ij + U c_i)). The rows of `v` are the w'_j."""
+    hidden = torch.tanh(senses @ w.T + (context @ u.T)[..., None, :])
+    return (hidden * v).sum(dim=-1).softmax(dim=-1)
+
+
+def sense_change(senses: Tensor, context: Tensor) -> Tensor:
+    """Eq. 5: what is added to each sense, (s_ij · c_i) c_i."""
+    context = context[..., None, :]
+    return (senses * context).sum(dim=-1, keepdim=True) * context
+
+
+class MultiSenseLstm(nn.Module):
+    """From word numbers, padded on the right, to a point in the entity space (Fig. 4)."""
+
+    def __init__(
+        self,
+        *,
+        words: int,
+        senses: int,
+        dimensions: int,
+        attention: int,
+        hidden: int,
+        target: int,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.sense_shape = (senses, dimensions)
+        self.generic = nn.Embedding(words, dimensions, sparse=True)
+        self.senses = nn.Embedding(words, senses * dimensions, sparse=True)
+        self.w = nn.Parameter(nn.init.xavier_uniform_(torch.empty(attention, dimensions)))
+        self.u = nn.Parameter(nn.init.xavier_uniform_(torch.empty(attention, dimensions)))
+        self.v = nn.Parameter(nn.init.xavier_uniform_(torch.empty(senses, attention)))
+        self.dropout = nn.Dropout(dropout)
+        self.lstm = nn.LSTM(dimensions, hidden, num_layers=2, batch_first=True)
+        self.output = nn.Linear(hidden, target)
+        with torch.no_grad():
+            self.generic.weight.normal_(std=0.1)
+            self.senses.weight.normal_(std=0.1)
+            for name, bias in self.lstm.named_parameters():
+                if name.startswith("bias_hh"):
+                    bias[hidden : 2 * hidden] = 2.0  # Open forget gates remember the first words.
+
+    def forward(self, words: Tensor) -> Tensor:
+        senses, context = self._look_up(words)
+        probabilities = sense_probabilities(senses, context, self.w, self.u, self.v)
+        states, _ = self.lstm(self.dropout((probabilities[..., None] * senses).sum(dim=-2)))
+        last = ((words != PAD).sum(dim=1) - 1).clamp(min=0)
+        return self.output(self.dropout(states[torch.arange(len(words)), last]))
+
+    @torch.no_grad()
+    def update_senses(self, words: Tensor, step: float) -> None:
+        """Apply eq. 5. As written it grows without limit, so it has a step size and a bound."""
+        present = words != PAD
+        change = sense_change(*self._look_up(words))[present].flatten(1)
+        touched, which, counts = words[present].unique(return_inverse=True, return_counts=True)
+        senses = self.senses.weight[touched].index_add_(
+            0, which, change * step / counts[which, None]
+        )
+        bounded = senses.view(-1, self.sense_shape[1]).renorm(2, 0, MAX_SENSE_NORM)
+        self.senses.weight[touched] = bounded.view_as(senses)
+
+    @torch.no_grad()
+    def start_from(self, words: Tensor, vectors: Tensor) -> None:
+        """Move these words' generic and sense vectors from around zero to around `vectors`."""
+        self.generic.weight[words] += vectors
+        self.senses.weight[words] += vectors.repeat(1, self.sense_shape[0])
+
+    def _look_up(self, words: Tensor) -> tuple[Tensor, Tensor]:
+        # Looking each word up once keeps the sparse gradients small.
+        distinct, which = words.unique(return_inverse=True)
+        senses = nn.functional.embedding(which, self.senses(distinct))
+        generic = nn.functional.embedding(which, self.generic(distinct))
+        return senses.unflatten(-1, self.sense_shape), context_vectors(generic, words != PAD)

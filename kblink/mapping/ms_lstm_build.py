@@ -1,0 +1,135 @@
+"""The `ms_lstm` step: from a KB's texts and its space to a stored model, and back."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+import torch
+from safetensors.torch import load_file, save_file
+
+from kblink.errors import KblinkError
+from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
+from kblink.mapping.ms_lstm_training import Schedule, predict, train
+from kblink.search import nearest, quantise, unit
+from kblink.space.features import terms
+from kblink.space.texts import TRAIN, TUNE, load_texts
+from kblink.space.vectors import Space
+from kblink.workspace.step import Check, Step, Summary
+
+_MAX_WORDS = 48
+_MAX_VOCABULARY = 100_000
+_MAX_TUNING_TEXTS = 2000
+# On fewer held-out texts, chance would decide when to stop.
+_LEAST_TUNING_TEXTS = 20
+# A small KB gets smaller batches, or its epochs would be over in a handful of steps.
+_LEAST_STEPS_IN_AN_EPOCH = 20
+_WARM_START_NORM = 4.0
+
+
+class TextMapper:
+    """MS-LSTM with its vocabulary: from texts to points in the entity space."""
+
+    def __init__(self, vocabulary: list[str], shape: dict[str, int], dropout: float = 0.0) -> None:
+        self.vocabulary, self.shape = vocabulary, shape
+        self.numbers = {word: number for number, word in enumerate(vocabulary, PAD + 1)}
+        self.model = MultiSenseLstm(words=len(vocabulary) + 1, dropout=dropout, **shape)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        mapper = cls(**json.loads((folder / "model.json").read_bytes()))
+        mapper.model.load_state_dict(load_file(folder / "model.safetensors"))
+        mapper.model.double()  # In single precision, the last digits depend on the batch.
+        return mapper
+
+    def save(self, folder: Path) -> None:
+        description = {"vocabulary": self.vocabulary, "shape": self.shape}
+        (folder / "model.json").write_text(json.dumps(description))
+        weights = {name: value.cpu().clone() for name, value in self.model.state_dict().items()}
+        save_file(weights, folder / "model.safetensors")
+
+    def known(self, words: Sequence[str]) -> list[int]:
+        return [self.numbers[word] for word in words if word in self.numbers][:_MAX_WORDS]
+
+    def points(self, texts: Sequence[str]) -> np.ndarray:
+        return predict(self.model, [self.known(terms(text)) for text in texts])
+
+
+def build_ms_lstm(step: Step) -> Summary:
+    settings = step.settings.ms_lstm
+    space, texts = Space.load(step.inputs["entity_vectors"]), load_texts(step.inputs["texts"])
+    pairs = texts.filter(split=TRAIN).unique(["entity", "text"], maintain_order=True)
+    sentences = [terms(text) for text in pairs["text"]]
+    targets = space.entity_vectors[pairs["entity"].to_numpy()]
+    if settings.anchors:
+        sentences += [feature.split(" ") for feature in space.features]
+        targets = np.concatenate([targets, space.anchor_vectors])
+    torch.manual_seed(step.settings.seed)
+    shape = settings.model_dump(include={"senses", "dimensions", "attention", "hidden"})
+    mapper = TextMapper(
+        _vocabulary(sentences), shape | {"target": targets.shape[1]}, settings.dropout
+    )
+    if settings.warm_start and settings.dimensions == targets.shape[1]:
+        _warm_start(mapper, space)
+    numbered = [mapper.known(sentence) for sentence in sentences]
+    usable = [row for row, words in enumerate(numbered) if words]
+    if not usable:
+        raise KblinkError("No name or description in this KB has a word for MS-LSTM to learn from.")
+
+    tuning, entities = _tuning_texts(texts), quantise(space.entity_vectors)
+
+    def held_out_mrr() -> float:
+        found, _ = nearest(quantise(mapper.points(tuning["text"].to_list())), entities, 100)
+        _, positions = np.nonzero(found == tuning["entity"].to_numpy()[:, None])
+        return float(np.sum(1 / (positions + 1)) / len(tuning))
+
+    batch_size = min(settings.batch_size, max(1, len(usable) // _LEAST_STEPS_IN_AN_EPOCH))
+    chosen = settings.model_dump(include={field.name for field in fields(Schedule)})
+    curves = train(
+        mapper.model.to(step.device),
+        [numbered[row] for row in usable],
+        unit(targets[usable]),
+        Schedule(**chosen | {"batch_size": batch_size, "seed": step.settings.seed}),
+        validate=held_out_mrr if len(tuning) >= _LEAST_TUNING_TEXTS else None,
+        checkpoint=step.scratch / "ms_lstm.safetensors",
+        progress=step.progress,
+    )
+    mapper.save(step.output)
+    loss = curves["loss"]
+    return Summary(
+        facts={
+            "pairs": len(pairs),
+            "anchors": len(sentences) - len(pairs),
+            "vocabulary": len(mapper.vocabulary),
+            "epochs": len(loss),
+            "device": step.device,
+        },
+        preview=[
+            {"epoch": epoch + 1} | {name: values[epoch] for name, values in curves.items()}
+            for epoch in range(len(loss))
+        ],
+        curves=curves,
+        # The targets are unit vectors, so answering zero would score 1.
+        checks={"learnt": Check(loss[-1] < 1, f"The mean squared error is {loss[-1]:.3f}.")},
+    )
+
+
+def _vocabulary(sentences: list[list[str]]) -> list[str]:
+    words = pl.Series("word", [word for sentence in sentences for word in sentence], pl.String)
+    counts = words.value_counts().sort(["count", "word"], descending=[True, False])
+    return counts["word"].head(_MAX_VOCABULARY).to_list()
+
+
+def _warm_start(mapper: TextMapper, space: Space) -> None:
+    rows = [row for row, feature in enumerate(space.features) if feature in mapper.numbers]
+    words = torch.tensor([mapper.numbers[space.features[row]] for row in rows], dtype=torch.long)
+    vectors = unit(space.anchor_vectors[rows])
+    mapper.model.start_from(words, torch.from_numpy(vectors * _WARM_START_NORM))
+
+
+def _tuning_texts(texts: pl.DataFrame) -> pl.DataFrame:
+    tuning = texts.filter(split=TUNE)
+    return tuning.sample(min(len(tuning), _MAX_TUNING_TEXTS), seed=0)

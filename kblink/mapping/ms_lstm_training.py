@@ -1,0 +1,124 @@
+"""Training and running MS-LSTM, on arrays."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kblink.checkpoints import load_checkpoint, save_checkpoint
+from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
+from kblink.text.encoder import equal_length_batches
+
+Texts = Sequence[Sequence[int]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    learning_rate: float
+    batch_size: int
+    epochs: int
+    max_steps: int
+    patience: int
+    sense_step: float
+    word_dropout: float
+    decay: bool
+    seed: int
+
+
+def train(
+    model: MultiSenseLstm,
+    texts: Texts,
+    targets: np.ndarray,
+    schedule: Schedule,
+    *,
+    validate: Callable[[], float] | None = None,
+    checkpoint: Path | None = None,
+    progress: Callable[[str], None] = print,
+) -> dict[str, list[float]]:
+    """Minimise eq. 3, leave the model at its best epoch by `validate`, and return the curves."""
+    device = model.w.device
+    words, wanted = pad(texts).to(device), torch.from_numpy(targets).to(device)
+    lengths = np.array([len(text) for text in texts])
+    embeddings = [model.generic.weight, model.senses.weight]
+    dense = [p for p in model.parameters() if all(p is not table for table in embeddings)]
+    optimisers = [torch.optim.SparseAdam(embeddings), torch.optim.Adam(dense, fused=True)]
+    per_epoch = math.ceil(len(texts) / schedule.batch_size)
+    steps = min(schedule.epochs * per_epoch, schedule.max_steps or math.inf)
+    best = copy.deepcopy(model)
+    modules = [model, best]
+    curves = load_checkpoint(checkpoint, modules, optimisers) or {"loss": [], "held-out MRR": []}
+    losses, scores = curves["loss"], curves["held-out MRR"]
+    for epoch in range(len(losses), math.ceil(steps / per_epoch)):
+        if schedule.patience and scores and epoch - 1 - np.argmax(scores) >= schedule.patience:
+            break
+        torch.manual_seed(schedule.seed + epoch)
+        random = np.random.default_rng([schedule.seed, epoch])
+        batches = _buckets(lengths, schedule.batch_size, random)[: int(steps - epoch * per_epoch)]
+        model.train()
+        total = torch.zeros((), device=device)
+        for step, rows in enumerate(batches, epoch * per_epoch):
+            rate = schedule.learning_rate * (min(1, 2 - 2 * step / steps) if schedule.decay else 1)
+            batch = _drop_words(words[rows, : lengths[rows].max()], schedule.word_dropout)
+            loss = mean_squared_error(model(batch), wanted[rows])
+            model.zero_grad()
+            loss.backward()
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = rate
+                optimiser.step()
+            if schedule.sense_step:
+                model.update_senses(batch, schedule.sense_step)
+            total += loss.detach()
+            progress(f"epoch {epoch + 1}, step {step + 1:,} of at most {steps:,}")
+        losses.append(round(total.item() / len(batches), 5))
+        if validate:
+            scores.append(round(validate(), 5))
+        if not (scores and schedule.patience) or scores[-1] >= max(scores):
+            best.load_state_dict(model.state_dict())
+        save_checkpoint(checkpoint, modules, optimisers, curves)
+    model.load_state_dict(best.state_dict())
+    return {name: values for name, values in curves.items() if values}
+
+
+def mean_squared_error(predicted: Tensor, wanted: Tensor) -> Tensor:
+    """Eq. 3."""
+    return (wanted - predicted).square().sum(dim=1).mean()
+
+
+@torch.no_grad()
+def predict(model: MultiSenseLstm, texts: Texts) -> np.ndarray:
+    """A point for each text; the origin for one with no known word."""
+    model.eval()
+    points = np.zeros((len(texts), model.output.out_features))
+    for rows in equal_length_batches(np.array([len(text) for text in texts])):
+        if texts[rows[0]]:
+            words = torch.tensor([texts[row] for row in rows], device=model.w.device)
+            points[rows] = model(words).cpu().numpy()
+    return points
+
+
+def pad(texts: Texts) -> Tensor:
+    padded = np.full((len(texts), max(map(len, texts))), PAD, dtype=np.int32)
+    for row, text in enumerate(texts):
+        padded[row, : len(text)] = text
+    return torch.from_numpy(padded)
+
+
+def _buckets(lengths: np.ndarray, size: int, random: np.random.Generator) -> list[np.ndarray]:
+    """Shuffled batches of texts of about one length."""
+    order = np.argsort(lengths * random.uniform(0.85, 1.15, len(lengths)))
+    batches = np.split(order, range(size, len(order), size))
+    return [batches[number] for number in random.permutation(len(batches))]
+
+
+def _drop_words(words: Tensor, share: float) -> Tensor:
+    """Leave random words out of the longer texts, and close the gaps."""
+    if not share or words.shape[1] < 4:
+        return words.long()
+    kept = (words != PAD) & (torch.rand(words.shape, device=words.device) >= share)
+    closed = (words * kept).gather(1, (~kept).argsort(dim=1, stable=True))
+    return closed[:, : max(1, int(kept.sum(dim=1).max()))].long()

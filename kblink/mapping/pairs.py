@@ -1,0 +1,93 @@
+"""Phrases, and the pairs of a phrase and a candidate that channels describe."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kblink.kb.entities import Entities
+from kblink.mapping.index import Group, View
+from kblink.results import Query
+from kblink.text.abbreviations import expand_abbreviations
+
+# Nothing after this changes what a phrase means, and the cost of a text must stay bounded.
+_CHARACTERS_READ = 1000
+
+
+class Phrase(NamedTuple):
+    text: str
+    """With the abbreviations that the context defines spelt out."""
+    written: str
+    context: str
+    candidates: tuple[int, ...] | None
+    note: str
+    """What the evidence should say about how the row was read."""
+
+
+def phrase_of(query: Query, entities: Entities) -> Phrase:
+    written = " ".join(query.text.split())[:_CHARACTERS_READ]
+    context = query.context or ""
+    text = expand_abbreviations(written, context)
+    notes = [f'read as "{text}", from the context'] if text != written else []
+    candidates = None
+    if query.candidates:
+        current = {given: entities.current(given) for given in query.candidates}
+        candidates = tuple(entities.number[each] for ids in current.values() for each in ids)
+        if unknown := [given for given, ids in current.items() if not ids]:
+            notes.append(f"candidates not in the KB: {', '.join(unknown[:3])}")
+    return Phrase(text, written, context, candidates, "; ".join(notes))
+
+
+class Pairs:
+    """Distinct pairs of a phrase's position and an entity's number, sorted."""
+
+    def __init__(self, view: View, phrase: np.ndarray, entity: np.ndarray) -> None:
+        self.view = view
+        self._keys = np.unique(self._key(phrase, entity))
+        self.phrase, self.entity = np.divmod(self._keys, len(view.entities))
+        self._texts: dict[Group, tuple[np.ndarray, np.ndarray]] = {}
+
+    def __len__(self) -> int:
+        return len(self.phrase)
+
+    def find(self, phrase: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        """The position of each given pair, or -1."""
+        keys = self._key(phrase, entity)
+        positions = np.searchsorted(self._keys, keys)
+        return np.where(np.append(self._keys, -1)[positions] == keys, positions, -1)
+
+    def texts(self, group: Group) -> tuple[np.ndarray, np.ndarray]:
+        """Every text in the group of every pair's entity: the phrases, and the index's rows."""
+        if group not in self._texts:
+            first, sizes = self._spans(group)
+            within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+            rows = self.view.groups[group][np.repeat(first, sizes) + within]
+            self._texts[group] = np.repeat(self.phrase, sizes), rows
+        return self._texts[group]
+
+    def best(
+        self, group: Group, values: np.ndarray, otherwise: np.ndarray | float = 0
+    ) -> np.ndarray:
+        """For each pair, the highest of the values, which go with `texts(group)`."""
+        _, sizes = self._spans(group)
+        best = np.broadcast_to(otherwise, len(self)).astype(np.float64)
+        some = sizes > 0
+        best[some] = np.maximum.reduceat(values, (np.cumsum(sizes) - sizes)[some])
+        return best
+
+    def best_row(self, group: Group, values: np.ndarray) -> np.ndarray:
+        """For each pair, the row of the index with the highest value. Each must have such a row."""
+        _, sizes = self._spans(group)
+        at_best = np.flatnonzero(values == np.repeat(self.best(group, values), sizes))
+        return self.texts(group)[1][at_best[np.searchsorted(at_best, np.cumsum(sizes) - sizes)]]
+
+    def _spans(self, group: Group) -> tuple[np.ndarray, np.ndarray]:
+        offsets = self.view.offsets[group]
+        return offsets[self.entity], offsets[self.entity + 1] - offsets[self.entity]
+
+    def _key(self, phrase: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        return phrase.astype(np.int64) * len(self.view.entities) + entity
+
+
+def texts_of(phrases: Sequence[Phrase]) -> list[str]:
+    return [phrase.text for phrase in phrases]

@@ -1,0 +1,75 @@
+"""Training the ranker, and measuring it on phrases that it did not train on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kblink.evaluation.calibration import logit
+from kblink.mapping.ranker import Correction, rank
+from kblink.mapping.ranker_training import Lesson, learn
+
+_FOLDS = 3
+_ANSWERS_REMOVED = 0.08
+
+
+class Outcomes(NamedTuple):
+    """For each phrase."""
+
+    logits: np.ndarray
+    """Of the probability of the best candidate."""
+    right: np.ndarray
+    loss: np.ndarray
+
+
+@dataclass(frozen=True)
+class Course:
+    """What the ranker learns from, in order; and the dev phrases, if there are any."""
+
+    lessons: Sequence[Lesson]
+    dev: Lesson | None
+    seed: int
+
+    def without(self, channels: Sequence[str]) -> Self:
+        lessons = [lesson.without(channels) for lesson in self.lessons]
+        return type(self)(lessons, self.dev and self.dev.without(channels), self.seed)
+
+    def train(self) -> list[Correction]:
+        return self._learn(self.lessons, [])
+
+    def examine(self, folds: int = _FOLDS) -> Outcomes:
+        """On dev; else on each of some folds of the last lesson, after learning from the rest."""
+        if self.dev:
+            return outcomes(self.dev, self.train())
+        *earlier, last = self.lessons
+        before, parts = self._learn(earlier, []), []
+        for fold in range(folds):
+            inside = last.slate.phrase % _FOLDS == fold
+            tested = last.take(inside)
+            if not last.with_use:
+                # The KB's own texts always have an entity, which real ones do not.
+                tested = tested.with_answers_removed(_ANSWERS_REMOVED)
+            parts.append(outcomes(tested, self._learn([last.take(~inside)], before)))
+        return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _learn(self, lessons: Sequence[Lesson], before: list[Correction]) -> list[Correction]:
+        for lesson in lessons:
+            taught = lesson.with_answers_removed(_ANSWERS_REMOVED)
+            before = [*before, learn(taught, before, self.seed)]
+        return before
+
+
+def outcomes(lesson: Lesson, corrections: Sequence[Correction]) -> Outcomes:
+    slate = lesson.slate
+    logits = rank(slate, corrections)
+    probability, best = slate.softmax(logits), slate.order(logits)[slate.starts]
+    on_right = slate.total(probability * lesson.right)[slate.starts]
+    sureness = np.where(slate.sizes > 1, probability[best], 0)
+    return Outcomes(logit(sureness), lesson.right[best], -np.log(on_right + 0.01))
+
+
+def helps(with_it: Outcomes, without_it: Outcomes) -> bool:
+    """Whether the loss is lower by more than its paired standard error."""
+    gains = without_it.loss - with_it.loss
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))

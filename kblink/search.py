@@ -1,0 +1,45 @@
+"""Nearest neighbours by cosine, with results that do not depend on the batch.
+
+A float matrix product sums in an order that depends on its shape and on the threads. Unit vectors
+are therefore rounded to whole multiples of 1/2048: every partial sum of their products is then a
+whole number below 2^24, which float32 holds exactly.
+"""
+
+import numpy as np
+
+_SCALE = 2048
+_SCORES_IN_MEMORY = 16_000_000
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Rows of length 1. Zero rows stay zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def quantise(vectors: np.ndarray) -> np.ndarray:
+    """Unit rows in whole numbers, as the other functions take them. They fit in int16."""
+    return np.rint(unit(vectors) * _SCALE).astype(np.float32)
+
+
+def paired_cosines(
+    left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray
+) -> np.ndarray:
+    cosines = np.empty(len(left_rows), dtype=np.float32)
+    for start in range(0, len(left_rows), 512):
+        part = slice(start, start + 512)
+        cosines[part] = np.einsum("ij,ij->i", left[left_rows[part]], right[right_rows[part]])
+    return cosines / _SCALE**2
+
+
+def nearest(queries: np.ndarray, index: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each query, the rows of the k nearest vectors and their cosines, best first."""
+    k = min(k, len(index))
+    rows = np.empty((len(queries), k), dtype=np.int64)
+    cosines = np.empty((len(queries), k), dtype=np.float32)
+    chunk = max(1, _SCORES_IN_MEMORY // max(1, len(index)))
+    for start in range(0, len(queries) if k else 0, chunk):
+        for row, scores in enumerate(queries[start : start + chunk] @ index.T, start):
+            best = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+            rows[row] = best[np.argsort(-scores[best], kind="stable")[:k]]
+            cosines[row] = scores[rows[row]]
+    return rows, cosines / _SCALE**2

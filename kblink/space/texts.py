@@ -1,0 +1,131 @@
+"""The texts that lead to each entity, and which of them training may see."""
+
+from pathlib import Path
+
+import polars as pl
+
+from kblink.evaluation.splits import stable_fraction
+from kblink.kb.entities import Entities
+from kblink.kb.model import KnowledgeBase
+from kblink.labels.model import Labels
+from kblink.settings.mapping import Holdout
+from kblink.text.abbreviations import expand_abbreviations
+from kblink.workspace.step import Check, Step, Summary
+
+SYNONYMS = ("exact", "narrow", "broad", "related")
+NAMES = ("preferred", *SYNONYMS, "retired")
+"""`retired` is a name of a retired entity, which leads to its replacement."""
+DESCRIPTIONS = ("definition", "comment", "example")
+LABEL = "label"
+
+TRAIN, GRAPH_SEEN, TUNE, REPORT = "train", "graph-seen", "tune", "report"
+IN_GRAPH = pl.col("split").is_in([TRAIN, GRAPH_SEEN])
+
+_TUNING_PART = 5 / 12
+_LABEL_FOLD = 0.25
+_COLUMNS = ["entity_id", "text", "kind"]
+
+
+def build_texts(step: Step) -> Summary:
+    kb = KnowledgeBase.load(step.inputs["entities"])
+    entities = Entities(kb.entities, kb.edges)
+    own = pl.concat([kb.names.select(_COLUMNS), kb.descriptions.select(_COLUMNS)])
+    own = own.unique(maintain_order=True)
+    labels = phrase_labels(Labels.load(step.inputs["labels"]))
+    spellings = [
+        sorted({text, expand_abbreviations(text, context or "")})
+        for text, context in labels["text", "context"].iter_rows()
+    ]
+    labelled = (
+        labels.select("split", entity_id="entity_ids", kind=pl.lit(LABEL))
+        .with_columns(text=pl.Series(spellings, dtype=pl.List(pl.String)))
+        .explode("text")
+        .explode("entity_id")
+    )
+    texts = pl.concat(
+        [
+            hold_out(entities.numbered(own), step.settings.holdout),
+            entities.numbered(_inherited_names(kb, entities).with_columns(split=pl.lit(TRAIN))),
+            entities.numbered(labelled),
+        ],
+        how="diagonal",
+    ).sort("entity", "kind", "text", "split")
+    texts.write_parquet(step.output / "texts.parquet")
+    counts = dict(texts["split"].value_counts().sort("split").iter_rows())
+    held_out = counts.get(REPORT, 0)
+    return Summary(
+        facts={"texts": len(texts)} | {f"{split} texts": n for split, n in counts.items()},
+        preview=texts.drop("entity").head(10).to_dicts(),
+        checks={
+            "has_held_out_texts": Check(
+                held_out > 0,
+                f"{held_out:,} texts are held out for the report."
+                if held_out
+                else "The KB has too few synonyms and definitions to hold any out, so only "
+                "`--dev` or `--test` can measure accuracy.",
+            )
+        },
+    )
+
+
+def load_texts(folder: Path) -> pl.DataFrame:
+    """Columns: `entity` (its number), `entity_id`, `text`, `kind` and `split`."""
+    return pl.read_parquet(folder / "texts.parquet", glob=False)
+
+
+def phrase_labels(labels: Labels) -> pl.DataFrame:
+    """The labels that train `map`, with a `split`: `tune` is the fold kept for the ranker.
+
+    Phrases of one document repeat each other, so they stay together. Repeats of a text without a
+    document fall on both sides, as they will in use.
+    """
+    table = labels.table.filter(pl.col("start").is_null() & ~pl.col("unknown"))
+    repeats = table.select("text", "context", pl.int_range(pl.len()).over("text").alias("repeat"))
+    splits = [
+        TUNE if stable_fraction(context or f"{text}\0{repeat}") < _LABEL_FOLD else TRAIN
+        for text, context, repeat in repeats.iter_rows()
+    ]
+    return table.with_columns(split=pl.Series(splits, dtype=pl.String))
+
+
+def hold_out(texts: pl.DataFrame, settings: Holdout) -> pl.DataFrame:
+    """Give each text its `split`, by a hash of entity and text. An entity keeps its name."""
+    hashes = [stable_fraction(*row) for row in texts.select("entity_id", "text").iter_rows()]
+    fraction, kind = pl.col("hash"), pl.col("kind")
+    definition = kind == "definition"
+    # A text that an entity has under two kinds would still be seen under the other.
+    eligible = (definition | kind.is_in(SYNONYMS)) & (pl.len().over("entity_id", "text") == 1)
+    split = (
+        pl.when(eligible & (fraction < settings.share * _TUNING_PART))
+        .then(pl.lit(TUNE))
+        .when(eligible & (fraction < settings.share))
+        .then(pl.lit(REPORT))
+        .when(eligible & definition & (fraction < settings.share + settings.graph_seen))
+        .then(pl.lit(GRAPH_SEEN))
+        .otherwise(pl.lit(TRAIN))
+    )
+    within_limit = fraction.rank("ordinal").over("split", definition) <= settings.limit
+    return (
+        texts.with_columns(hash=pl.Series(hashes, dtype=pl.Float64))
+        .with_columns(split=split)
+        .with_columns(split=pl.when(within_limit).then("split").otherwise(pl.lit(TRAIN)))
+        .drop("hash")
+    )
+
+
+def retired_names(kb: KnowledgeBase) -> pl.DataFrame:
+    """The names of retired entities, less the "obsolete" that ontologies put before them."""
+    retired = kb.entities.filter(~pl.col("active")).select("entity_id", "consider")
+    names = kb.names.filter(pl.col("kind").is_in(["preferred", "exact"]))
+    text = pl.col("text").str.replace(r"(?i)^obsolete[\s_:]+", "")
+    return names.join(retired, on="entity_id", maintain_order="left").with_columns(text)
+
+
+def _inherited_names(kb: KnowledgeBase, entities: Entities) -> pl.DataFrame:
+    rows = [
+        (replacement, text, "retired")
+        for entity_id, text in retired_names(kb).select("entity_id", "text").iter_rows()
+        for replacement in entities.current(entity_id)
+    ]
+    schema = dict.fromkeys(_COLUMNS, pl.String)
+    return pl.DataFrame(rows, schema=schema, orient="row").unique(maintain_order=True)

@@ -1,0 +1,54 @@
+"""The stored results of batch runs: the `mappings` and `links` tables."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Literal
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.parquet
+
+from kblink.result_tables import MENTION_COLUMNS, RESULT_COLUMNS
+from kblink.workspace.files import FORMAT, replacing
+from kblink.workspace.store import Store
+
+Kind = Literal["mappings", "links"]
+
+_ORIGIN = {
+    "input": pl.String(),
+    "row": pl.Int64(),
+    "created_at": pl.Datetime("us"),
+    "text": pl.String(),
+    "context": pl.String(),
+}
+_SCHEMAS = {
+    "mappings": pl.Schema(_ORIGIN | RESULT_COLUMNS),
+    "links": pl.Schema(_ORIGIN | MENTION_COLUMNS | RESULT_COLUMNS),
+}
+
+
+@contextmanager
+def recording(store: Store, kind: Kind, name: str) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """Yield a function that takes a run's answers, part by part. An unfinished run leaves none."""
+    now = datetime.now(UTC).replace(tzinfo=None)
+    path = store.folder / kind / f"{now:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}.parquet"
+    schema = _arrow_schema(kind).with_metadata({"kblink_format": str(FORMAT)})
+    with replacing(path) as draft, pyarrow.parquet.ParquetWriter(draft, schema) as writer:
+
+        def record(answers: pl.DataFrame) -> None:
+            rows = answers.with_columns(input=pl.lit(name), created_at=now)
+            writer.write_table(rows.select(*_SCHEMAS[kind]).to_arrow().cast(schema))
+
+        yield record
+
+
+def stored_batches(store: Store, kind: Kind) -> pyarrow.dataset.Dataset:
+    files = sorted(str(path) for path in (store.folder / kind).glob("*.parquet"))
+    return pyarrow.dataset.dataset(files, schema=_arrow_schema(kind), format="parquet")
+
+
+def _arrow_schema(kind: Kind) -> pa.Schema:
+    return pl.DataFrame(schema=_SCHEMAS[kind]).to_arrow().schema

@@ -1,0 +1,78 @@
+"""Writing files so that a crash leaves the old or the new, and reading them by format version."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kblink.errors import KblinkError
+
+FORMAT = 1
+"""The version of everything under `kbs/`. Each JSON record carries it."""
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which then becomes `path`, durably and at once."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+    try:
+        yield draft
+        sync(draft)
+        draft.replace(path)
+        sync(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        text = json.dumps({"format": FORMAT} | record, indent=1, ensure_ascii=False, default=str)
+        draft.write_text(text, encoding="utf-8")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+        version = record.pop("format")
+    except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:
+        raise KblinkError(f"{path} is missing or damaged. Run `kblink build` again.") from error
+    require_known_format(path, version, FORMAT)
+    return record
+
+
+def require_known_format(path: Path, version: object, newest: int) -> None:
+    if not isinstance(version, int) or version > newest:
+        raise KblinkError(
+            f"{path} has format {version!r}, but this kblink reads up to {newest}. Upgrade kblink."
+        )
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_digests(path: Path, skip: Iterable[str] = ()) -> dict[str, str]:
+    """The hash of a file, or of each file in a folder, by relative name."""
+    if not path.exists():
+        raise KblinkError(f"{path} does not exist.")
+    base, files = (path, sorted(path.rglob("*"))) if path.is_dir() else (path.parent, [path])
+    digests = {}
+    for file in files:
+        name = file.relative_to(base).as_posix()
+        if file.is_file() and name not in skip:
+            with file.open("rb") as stream:
+                digests[name] = hashlib.file_digest(stream, "sha256").hexdigest()
+    return digests

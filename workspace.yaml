@@ -1,0 +1,5 @@
+load_from:
+  - python_module:
+      module_name: kblink.pipelines.definitions
+      location_name: kblink
+      working_directory: .
