@@ -11,3 +11,6 @@ concurrency:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+
+python_logs:
+  python_log_level: INFO

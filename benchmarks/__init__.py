@@ -1,0 +1,1 @@
+"""Accuracy and speed on published data, measured through the product's own commands."""
