@@ -77,7 +77,7 @@ class Batch(Arrays):
         head = self.own_words[:, 0].astype(np.int64)
         parts = [
             (l1, 0), (r1, 0), (l2, 0), (r2, 0), (l2, l1), (r1, r2), (l1, r1),
-            (s2, s1), (t1, t2), (s1, t1), (head, self.own_shape),
+            (s2, s1), (t1, t2), (s1 * len(Shape) + self.own_shape, t1), (head, self.own_shape),
         ]  # fmt: skip
         mixed = [(a * 1_000_003 + b) * 16 + kind for kind, (a, b) in enumerate(parts)]
         return 1 + np.stack(mixed, axis=1) % (CUE_IDS - 3)

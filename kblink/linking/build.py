@@ -149,7 +149,6 @@ def build_k_ned(step: Step) -> Summary:
             bool(accuracy >= prior),
             f"On dev the linker scores {accuracy:.3f} and the prior {prior:.3f}.",
         )
-        facts["prior"] = round(float(prior), 4)
     save_model(step.output, Model(settings, matcher, ranker), decision)
     return Summary(facts, curves=curves, checks={"beats_prior": check})
 

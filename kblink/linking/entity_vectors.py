@@ -12,6 +12,8 @@ _WINDOW = 4
 _NEGATIVES = 64
 _RATE = 1.0
 _SKIPGRAM_TOKENS = 1_500_000
+_LEAST_COMMON = 20
+"""Only a token that occurs more often than this is subsampled, however small the KB."""
 
 
 def describe(
@@ -62,7 +64,9 @@ def relate(
     if not sentences:
         return vectors
     sentences = [sentences[at] for at in np.random.default_rng(seed).permutation(len(sentences))]
-    model = Word2Vec(vector_size=vectors.shape[1], sg=1, min_count=1, seed=seed, workers=1)
+    common = max(_LEAST_COMMON, sum(map(len, sentences)) / 1000)
+    size = vectors.shape[1]
+    model = Word2Vec(vector_size=size, sg=1, min_count=1, sample=common, seed=seed, workers=1)
     model.build_vocab(sentences)
     rows = [row for row, token in enumerate(model.wv.index_to_key) if token.isdigit()]
     entities = [int(model.wv.index_to_key[row]) for row in rows]

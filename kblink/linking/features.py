@@ -50,6 +50,8 @@ def _mention(scene: Scene) -> Iterator[Feature]:
     yield Feature(
         "capitalised", np.isin(batch.own_shape, [Shape.CAPITALISED, Shape.CAPITALS])[batch.row]
     )
+    yield Feature("joined before", (batch.own_shape == Shape.JOINED)[batch.row])
+    yield Feature("joined after", (batch.shapes[:, WINDOW] == Shape.JOINED)[batch.row])
     yield Feature("capital before", capitalised[batch.row, WINDOW - 1])
     yield Feature("capital after", capitalised[batch.row, WINDOW])
     yield Feature("capitals near", capitalised[:, DISTANCE <= 6].mean(axis=1)[batch.row])
@@ -68,7 +70,7 @@ def _priors(scene: Scene) -> Iterator[Feature]:
         popularity = np.maximum(popularity - own, 0)
     position = np.arange(len(real)) - batch.offsets[batch.row]
     given = batch.given[batch.row] & real
-    yield Feature("key share", log_share(batch.labelled + 0.5), 0.7, True)
+    yield Feature("key share", log_share(batch.labelled + 0.5), 0.4, True)
     yield Feature("key count", np.log1p(batch.labelled), 0, True)
     yield Feature(
         "key total", np.log1p(reduce_each(np.add, batch.labelled, batch.offsets)), 0, True
@@ -92,7 +94,7 @@ def _names(scene: Scene) -> Iterator[Feature]:
     nearby = (batch.words[batch.row[pair]] == word[:, None]).any(axis=1)
     length = np.maximum((name > 0).sum(axis=1), 1)
     yield Feature("trust", batch.trust, 3.0, True)
-    yield Feature("verbatim", batch.verbatim, 0.5, True)
+    yield Feature("verbatim", batch.verbatim, 0, True)
     yield Feature("qualified", corpus.qualified[batch.entity], 0, True)
     yield Feature("name words", np.log(length), 0, True)
     yield Feature("name in mention", in_mention.sum(axis=1) / length, 0, True)
@@ -135,12 +137,14 @@ def _remembered(scene: Scene) -> Iterator[Feature]:
     own, kin = knowledge.memory.own(batch), knowledge.memory.kin(batch)
     for whose, lists, weight in (("own", own, 2.0), ("kin", kin, 0.5)):
         yield Feature(f"{whose} count", np.log1p(np.diff(lists[0])), 0, True)
-        yield Feature(f"{whose} any", np.diff(lists[0]) > 0, 0, True)
+        yield Feature(f"{whose} any", np.diff(lists[0]) > 0, -0.7 * weight, True)
         for view, queries in scene.views.items():
             dots = similarities(queries, batch.row, knowledge.remembered_views[view], lists)
             mean, best = mean_and_best(dots, lists[0])
             yield Feature(f"{whose} mean {view}", mean, 0, True)
-            yield Feature(f"{whose} best {view}", best, weight * (view != "word2vec"), True)
+            yield Feature(
+                f"{whose} best {view}", best, weight * (view not in ("word2vec", "meaning")), True
+            )
 
 
 def _concepts(scene: Scene) -> Iterator[Feature]:
@@ -172,5 +176,7 @@ def _coherence(scene: Scene) -> Iterator[Feature]:
         )
     for name, values in relatedness.items():
         best = mean_and_best(values, by_other)[1].reshape(others.shape[:2])
-        yield Feature(f"coherence best {name}", best.max(axis=1), 1.0, True)
-        yield Feature(f"coherence mean {name}", best.sum(axis=1) / mentions, 1.0, True)
+        yield Feature(f"coherence best {name}", best.max(axis=1), float(name == "links"), True)
+        yield Feature(
+            f"coherence mean {name}", best.sum(axis=1) / mentions, 2.5 * (name != "links"), True
+        )

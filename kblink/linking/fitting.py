@@ -24,7 +24,8 @@ _FOLDS = 3
 _MATCHER_MENTIONS = 240_000
 """A budget for each matcher: mentions, summed over its epochs."""
 _CHUNK = 4096
-M_RATE, M_BATCH, R_RATE, R_BATCH = 3e-3, 64, 4e-3, 128
+_MATCHER_BATCH, _MATCHER_RATE = 64, 3e-3
+_RANKER_BATCH, _RANKER_RATE = 128, 6e-3
 
 Curves = dict[str, list[float]]
 
@@ -81,7 +82,7 @@ def train_networks(
     torch.manual_seed(step.settings.seed)
     ranker = Ranker([column.weight for column in columns]).to(step.device)
     ranker.standardise(inputs.take(train).by_pair["features"])
-    schedule = _schedule(step, "ranker", settings.epochs, R_BATCH, R_RATE)
+    schedule = _schedule(step, "ranker", settings.epochs, _RANKER_BATCH, _RANKER_RATE)
     curves |= _named("ranker", fit(ranker, inputs.take(train), inputs.take(dev), schedule))
     return matcher, ranker, score(ranker, ranker_inputs(columns, scene.batch).take(dev)), curves
 
@@ -97,7 +98,7 @@ def _train_matcher(
     torch.manual_seed(step.settings.seed)
     matcher = new_matcher(knowledge, step.settings.linking).to(step.device)
     epochs = min(step.settings.linking.epochs, max(1, _MATCHER_MENTIONS // max(1, len(train))))
-    schedule = _schedule(step, name, stop or epochs, M_BATCH, M_RATE)
+    schedule = _schedule(step, name, stop or epochs, _MATCHER_BATCH, _MATCHER_RATE)
     return matcher, _named(name, fit(matcher, train, dev, schedule))
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from kblink.linking.arrays import bags, unit, unit_rows
 from kblink.linking.batch import CUE_IDS, DISTANCE, Batch
 from kblink.linking.corpus import Corpus
-from kblink.linking.encoding import PASSAGE, USAGE, Encoded
+from kblink.linking.encoding import MEANING, PASSAGE, USAGE, Encoded
 from kblink.linking.lessons import Lessons
 from kblink.linking.memory import Memory, similarities
 from kblink.linking.network import Concepts, Network, conceptualise
@@ -71,6 +71,7 @@ class Knowledge:
         }
         if vectors is not None:
             views["passage"] = unit(vectors[:, PASSAGE] - self.centre[PASSAGE])
+            views["meaning"] = unit(vectors[:, MEANING] - self.centre[MEANING])
             views["usage"] = unit(vectors[:, USAGE] - self.centre[USAGE])
         return views
 

@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_SHAPES = 6
+_SHAPES = 7
 _NEIGHBOURS = 2
 _DROPOUT = 0.3
 _WORD_DROPOUT = 0.1
+_ENCODING_GAIN = 5.0
+"""Brings the entries of a unit vector near the size of the hidden vectors' entries."""
 
 
 class Sizes(NamedTuple):
@@ -41,13 +43,13 @@ class SelfAttentivePooling(nn.Module):
 
 
 class Matcher(nn.Module):
+    words: Tensor
+
     def __init__(self, word_vectors: np.ndarray, sizes: Sizes) -> None:
         super().__init__()
         size = word_vectors.shape[1]
         self.sizes = sizes
-        self.words = nn.Embedding.from_pretrained(
-            torch.tensor(word_vectors), freeze=False, sparse=True
-        )
+        self.register_buffer("words", torch.from_numpy(word_vectors), persistent=False)
         self.shapes = nn.Embedding(_SHAPES, size)
         self.positions = nn.Parameter(torch.zeros(2 * sizes.window, size))
         self.hidden = nn.Linear(size, size)
@@ -82,7 +84,9 @@ class Matcher(nn.Module):
             mention_text * entity_text, mention_text * entity_knowledge,
             mention_knowledge * entity_knowledge, agreement,
         ]  # fmt: skip
-        direct = (mention_text * (entity_text + entity_knowledge)).sum(dim=1) * DOT
+        direct = (mention_text * (entity_text + entity_knowledge)).sum(dim=1) / mention_text.shape[
+            1
+        ] ** 0.5
         return self.network(torch.cat(joint, dim=1))[:, 0] + agreement @ self.shortcut + direct
 
     def _look_up(self, *texts: Tensor) -> list[Tensor]:
@@ -91,7 +95,7 @@ class Matcher(nn.Module):
         if self.training:
             ids = ids * (torch.rand(ids.shape, device=ids.device) > _WORD_DROPOUT)
         distinct, position = ids.unique(return_inverse=True)
-        hidden = self.hidden(self.words(distinct)).tanh().index_select(0, position)
+        hidden = self.hidden(self.words[distinct]).tanh().index_select(0, position)
         parts = hidden.split([text.numel() for text in texts])
         return [part.view(*text.shape, -1) for part, text in zip(parts, texts, strict=True)]
 
@@ -102,18 +106,15 @@ class Matcher(nn.Module):
         parts = [
             self.context_pooling(context, inputs["words"] > 0),
             context[:, middle - _NEIGHBOURS : middle + _NEIGHBOURS].flatten(1),
-            (own * present).sum(dim=1) / present.sum(dim=1).clamp(min=1),
-            inputs["mention_encoding"] * ENC,
+            (own * present).sum(dim=1) / present.sum(dim=1).clamp(min=1)
+            + self.shapes(inputs["own_shape"]),
+            inputs["mention_encoding"] * _ENCODING_GAIN,
         ]
         return self.mention_text(self.dropout(torch.cat(parts, dim=1)))
 
     def _entity_text(self, inputs: Mapping[str, Tensor], entity: Tensor) -> Tensor:
         parts = [
             self.entity_pooling(entity, inputs["entity_words"] > 0),
-            inputs["entity_encoding"] * ENC,
+            inputs["entity_encoding"] * _ENCODING_GAIN,
         ]
         return self.entity_text(self.dropout(torch.cat(parts, dim=1)))
-
-
-ENC = 8.0
-DOT = 0.125

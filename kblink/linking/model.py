@@ -58,6 +58,7 @@ def matcher_inputs(scene: Scene) -> Choices:
             "words": batch.words[:, DISTANCE <= _WINDOW],
             "shapes": batch.shapes[:, DISTANCE <= _WINDOW],
             "own_words": batch.own_words,
+            "own_shape": batch.own_shape,
             "concept": concepts.chosen if concepts else np.zeros(len(batch), int),
             "mention_encoding": no_mention
             if vectors is None

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_HIDDEN = 64
-_DROPOUT = 0.1
+_HIDDEN = 128
+_DROPOUT = 0.25
 
 
 class Ranker(nn.Module):

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import regex
 
-from kblink.text.words import fold, located_words, singular
+from kblink.text.words import fold, located_words, segmented_words, singular
 
 _MARK = regex.compile(r"[^\s\p{L}\p{N}\p{M}\p{Cf}]|\n")
+_HAN_RUN = regex.compile(r"\p{Han}{2,}")
 
 
 class Shape(IntEnum):
@@ -19,6 +20,8 @@ class Shape(IntEnum):
     CAPITALS = 3
     NUMBER = 4
     MARK = 5
+    JOINED = 6
+    """A Chinese character that continues a dictionary word."""
 
 
 class Tokens(NamedTuple):
@@ -33,9 +36,13 @@ class Tokens(NamedTuple):
 @lru_cache(maxsize=256)
 def tokenise(text: str) -> Tokens:
     found = [
-        (start, end, singular(word), _shape(text[start:end]))
-        for word, start, end in located_words(text)
+        (start, end, *_read(word, text[start:end])) for word, start, end in located_words(text)
     ]
+    if _HAN_RUN.search(text):
+        joined = _joined(text)
+        found = [
+            (s, e, word, Shape.JOINED if s in joined else shape) for s, e, word, shape in found
+        ]
     found += [(*mark.span(), fold(mark[0]), Shape.MARK) for mark in _MARK.finditer(text)]
     if not found:
         return Tokens((), (), (), ())
@@ -43,9 +50,19 @@ def tokenise(text: str) -> Tokens:
     return Tokens(words, starts, ends, shapes)
 
 
+def _joined(text: str) -> set[int]:
+    joined: set[int] = set()
+    for run in _HAN_RUN.finditer(text):
+        start = run.start()
+        for word in segmented_words(run[0]):
+            joined.update(range(start + 1, start + len(word)))
+            start += len(word)
+    return joined
+
+
 def plain_words(text: str) -> list[str]:
     """The tokens that are not punctuation."""
-    return [singular(word.text) for word in located_words(text)]
+    return [_read(word, text[start:end])[0] for word, start, end in located_words(text)]
 
 
 def name_key(text: str) -> str:
@@ -53,7 +70,13 @@ def name_key(text: str) -> str:
     return " ".join(plain_words(text))
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=200_000)
+def _read(folded: str, written: str) -> tuple[str, Shape]:
+    if len(written) > 2 and written[-1] == "s" and written[:-1].isupper():  # "MIs"
+        folded = folded[:-1]
+    return singular(folded), _shape(written)
+
+
 def _shape(word: str) -> Shape:
     capitals = sum(map(str.isupper, word))
     if capitals >= max(2, sum(map(str.islower, word))):

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from kblink.linking.arrays import owners, select
 
+_DECAY = 0.7
 _PATIENCE = 2
 _SCORED_TOGETHER = 512
 _LEAST_STEPS = 8
@@ -91,37 +92,34 @@ def listwise_loss(logits: Tensor, row: Tensor, targets: Tensor) -> Tensor:
 def fit(
     model: nn.Module, train: Choices, dev: Choices, schedule: Schedule
 ) -> dict[str, list[float]]:
-    """Train towards the pairs' `target`, and keep the epoch that is best on dev. Returns the losses."""
+    """Train towards each pair's `target`, keep the epoch that is best on dev, return the losses."""
     like = next(model.parameters())
-    optimisers = _optimisers(model, schedule.rate)
+    optimiser = torch.optim.Adam(model.parameters(), fused=True)
     curves: dict[str, list[float]] = {"train": [], "dev": []}
     best = _copy(model)
     if schedule.checkpoint.exists():
-        best, curves = _resume(schedule.checkpoint, model, optimisers)
+        best, curves = _resume(schedule.checkpoint, model, optimiser)
     while len(train) and len(curves["train"]) < schedule.epochs and not _stalled(curves["dev"]):
         epoch = len(curves["train"])
         torch.manual_seed(schedule.seed + epoch)
-        for optimiser in optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = group["first_lr"] * (1 - epoch / schedule.epochs) ** 2
+        optimiser.param_groups[0]["lr"] = schedule.rate * _DECAY**epoch
         model.train()
         total = 0.0
         size = min(schedule.batch, max(1, len(train) // _LEAST_STEPS))
         for rows in _split(torch.randperm(len(train)).numpy(), size):
             inputs = train.take(rows).tensors(like)
             loss = listwise_loss(model(inputs), inputs["row"], inputs["target"].bool())
-            model.zero_grad()
+            optimiser.zero_grad()
             loss.backward()
-            for optimiser in optimisers:
-                optimiser.step()
+            optimiser.step()
             total += loss.item() * len(rows)
         curves["train"].append(total / len(train))
         if len(dev):
-            inputs = (score(model, dev), owners(dev.offsets), dev.by_pair["target"])
-            curves["dev"].append(listwise_loss(*map(torch.from_numpy, inputs)).item())
+            arrays = score(model, dev), owners(dev.offsets), dev.by_pair["target"]
+            curves["dev"].append(listwise_loss(*map(torch.from_numpy, arrays)).item())
         if not len(dev) or curves["dev"][-1] == min(curves["dev"]):
             best = _copy(model)
-        _save(schedule.checkpoint, model, best, optimisers, curves)
+        _save(schedule.checkpoint, model, best, optimiser, curves)
         schedule.progress(f"epoch {epoch + 1}, loss {curves['train'][-1]:.3f}")
     model.load_state_dict(best)
     return curves
@@ -139,54 +137,29 @@ def _copy(model: nn.Module) -> dict[str, Tensor]:
     return {name: values.detach().clone() for name, values in model.state_dict().items()}
 
 
-def _optimisers(model: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
-    tables = [m.weight for m in model.modules() if isinstance(m, nn.Embedding) and m.sparse]
-    dense = [p for p in model.parameters() if not any(p is table for table in tables)]
-    optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.Adam([{"params": dense, "first_lr": rate}], fused=True)
-    ]
-    if tables:
-        optimisers.append(
-            torch.optim.SparseAdam([{"params": tables, "first_lr": rate * TABLE_RATE}])
-        )
-    return optimisers
-
-
-TABLE_RATE = 1.0
-
-
 def _save(
     path: Path,
     model: nn.Module,
     best: dict[str, Tensor],
-    optimisers: list[torch.optim.Optimizer],
+    optimiser: torch.optim.Optimizer,
     curves: dict[str, list[float]],
 ) -> None:
-    tensors = {f"last/{name}": values for name, values in model.state_dict().items()}
-    tensors |= {f"best/{name}": values for name, values in best.items()}
-    for number, optimiser in enumerate(optimisers):
-        for parameter, state in optimiser.state_dict()["state"].items():
-            tensors |= {
-                f"{number}/{parameter}/{name}": torch.as_tensor(v) for name, v in state.items()
-            }
+    parts = {"last": model.state_dict(), "best": best, **optimiser.state_dict()["state"]}
+    tensors = {f"{part}/{name}": parts[part][name] for part in parts for name in parts[part]}
     draft = path.with_suffix(".draft")
     save_file(tensors, draft, {"curves": json.dumps(curves)})
     draft.replace(path)
 
 
 def _resume(
-    path: Path, model: nn.Module, optimisers: list[torch.optim.Optimizer]
+    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer
 ) -> tuple[dict[str, Tensor], dict[str, list[float]]]:
     parts: dict[str, dict[str, Tensor]] = {}
     for key, values in load_file(path).items():
         part, _, name = key.partition("/")
         parts.setdefault(part, {})[name] = values.clone()
     model.load_state_dict(parts["last"])
-    for number, optimiser in enumerate(optimisers):
-        state: dict[int, dict[str, Tensor]] = {}
-        for key, values in parts.get(str(number), {}).items():
-            parameter, _, name = key.partition("/")
-            state.setdefault(int(parameter), {})[name] = values
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    state = {int(part): values for part, values in parts.items() if part.isdigit()}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     with safe_open(path, "pt") as file:
         return parts["best"], json.loads(file.metadata()["curves"])
