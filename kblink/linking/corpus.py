@@ -1,4 +1,4 @@
-"""The KB as the linker reads it: words for each entity, word vectors, and links between entities."""
+"""The KB as the linker reads it: each entity's words, word vectors, and links between entities."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

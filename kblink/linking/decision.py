@@ -75,5 +75,5 @@ def _doubting(logits: np.ndarray, batch: Batch) -> np.ndarray:
 
 
 def prior_answers(batch: Batch) -> np.ndarray:
-    """The baseline that ignores context: the key's most frequent label, else the first candidate."""
+    """The baseline without context: the key's most frequent label, else the first candidate."""
     return argmax_each(batch.labelled, batch.offsets)

@@ -1,19 +1,21 @@
 """Why a mention got its answer, in words."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kblink.kb.entities import Entities
 from kblink.linking.batch import WINDOW, window
 from kblink.linking.knowledge import Scene
 from kblink.linking.mentions import Mention
-from kblink.linking.names import EXACT, INFLECTED, LOOSE, PARTIAL, REDEFINED, Name
+from kblink.linking.names import EXACT, INFLECTED, LOOSE, NIL, PARTIAL, REDEFINED, Name
 from kblink.linking.network import REACH
 from kblink.linking.tokens import Shape, tokenise
 
 _WORDS_SHOWN = 3
 _IDS_SHOWN = 5
 _LEAST_PULL = 0.01
-_LEAST_IDF = 0.5
+_COMMON_IDF = 2.0
 _MATCHES = {
     EXACT: "matches a name",
     INFLECTED: "matches an inflected name",
@@ -23,8 +25,37 @@ _MATCHES = {
 }
 
 
-def how_found(mention: Mention, name: Name) -> str:
-    """How the answer came to be a candidate."""
+def explain(
+    mentions: Sequence[Mention], scene: Scene, chosen: np.ndarray, concept_names: Sequence[str]
+) -> list[list[str]]:
+    """The reasons for each mention's chosen pair."""
+    entities, positions = scene.batch.entity[chosen], (chosen - scene.batch.offsets[:-1]).tolist()
+    reasons = [[_outcome(mention, at)] for mention, at in zip(mentions, positions, strict=True)]
+    if scene.concepts and (network := scene.knowledge.network):
+        concepts, own = scene.concepts.chosen.tolist(), network.concept[entities].tolist()
+        for row, words in enumerate(_strongest(_concept_pull(scene), mentions)):
+            if mentions[row].candidates:
+                reason = f"concept {concept_names[concepts[row]]}" + f", from {words}" * bool(words)
+                if entities[row] != NIL and own[row] != concepts[row]:
+                    reason += f", outweighed in favour of {concept_names[own[row]]}"
+                reasons[row].append(reason)
+    for row, words in enumerate(_strongest(_shared(scene, entities), mentions)):
+        if words:
+            reasons[row].append(f"its description shares {words}")
+    return reasons
+
+
+def _outcome(mention: Mention, position: int) -> str:
+    choices = len(mention.candidates)
+    if not choices:
+        return "no candidate is left" if mention.given else f'no name matches "{mention.surface}"'
+    if position == choices:
+        return f"no candidate fits the context ({choices:,} tried)"
+    among = "the only candidate" if choices == 1 else f"the best of {choices:,} candidates"
+    return f"{_how_found(mention, mention.candidates[position])}; {among}"
+
+
+def _how_found(mention: Mention, name: Name) -> str:
     subject = f'"{mention.surface}"'
     if mention.long_form:
         subject += f', defined as "{mention.long_form}",'
@@ -33,37 +64,43 @@ def how_found(mention: Mention, name: Name) -> str:
     return f"{subject} {_MATCHES.get(name.trust, 'has this among its given candidates')}"
 
 
-def concept_words(scene: Scene, row: int, mention: Mention) -> list[str]:
-    """The words of the context that most favoured the chosen concept over its rivals."""
+def _concept_pull(scene: Scene) -> np.ndarray:
+    """How much each word around a mention favoured the chosen concept over its rivals."""
     assert scene.concepts
-    pull = np.zeros(2 * WINDOW)
-    pull[WINDOW - REACH : WINDOW + REACH] = scene.concepts.pull[row, : 2 * REACH]
+    words, cues = np.split(scene.concepts.pull, [2 * REACH], axis=1)
+    pull = np.pad(words, [(0, 0), (WINDOW - REACH, WINDOW - REACH)])
     # The first collocations are single neighbours, so their pull is those words' too.
-    pull[[WINDOW - 1, WINDOW, WINDOW - 2, WINDOW + 1]] += scene.concepts.pull[row, 2 * REACH :][:4]
-    return _strongest(np.where(pull > _LEAST_PULL, pull, 0), mention)
+    pull[:, [WINDOW - 1, WINDOW, WINDOW - 2, WINDOW + 1]] += cues[:, :4]
+    return pull * (pull > np.maximum(_LEAST_PULL, pull.max(axis=1, keepdims=True) / 4))
 
 
-def shared_words(scene: Scene, row: int, mention: Mention, entity: int) -> list[str]:
-    """The rarest words that the context shares with the entity's text."""
-    corpus, words = scene.knowledge.corpus, scene.batch.words[row]
-    shared = (words[:, None] == corpus.entity_words[entity]).any(axis=1)
-    shared &= (words[:, None] != scene.batch.own_words[row]).all(axis=1)
-    return _strongest(corpus.idf[words] * shared * (corpus.idf[words] > _LEAST_IDF), mention)
+def _shared(scene: Scene, entities: np.ndarray) -> np.ndarray:
+    """The rarity of each word around a mention that its entity's text has too."""
+    corpus, words = scene.knowledge.corpus, scene.batch.words
+    shared = (words[:, :, None] == corpus.entity_words[entities][:, None]).any(axis=2)
+    shared &= (words[:, :, None] != scene.batch.own_words[:, None]).all(axis=2)
+    rarity = corpus.idf[words]
+    return rarity * shared * (rarity > min(_COMMON_IDF, corpus.idf.max() / 2))
 
 
-def _strongest(weights: np.ndarray, mention: Mention) -> list[str]:
-    """The words with the largest positive weights, as the text writes them."""
+def _strongest(weights: np.ndarray, mentions: Sequence[Mention]) -> list[str]:
+    """For each mention with a choice, the words of most weight, as its text writes them."""
+    order = np.argsort(-weights, axis=1, kind="stable")[:, : 2 * _WORDS_SHOWN].tolist()
+    counts = (weights > 0).sum(axis=1).tolist()
+    return [
+        _written(columns[:count], mention) if count and len(mention.candidates) > 1 else ""
+        for mention, columns, count in zip(mentions, order, counts, strict=True)
+    ]
+
+
+def _written(columns: list[int], mention: Mention) -> str:
     tokens, (before, after) = tokenise(mention.text), window(mention)
     found: dict[str, str] = {}
-    for column in sorted(np.flatnonzero(weights).tolist(), key=lambda column: -weights[column]):
+    for column in columns:
         at = column - WINDOW + (before.stop if column < WINDOW else after.start)
         if 0 <= at < len(tokens.words) and tokens.shapes[at] != Shape.MARK:
             found.setdefault(tokens.words[at], mention.text[tokens.starts[at] : tokens.ends[at]])
-    return list(found.values())[:_WORDS_SHOWN]
-
-
-def quoted(words: list[str]) -> str:
-    return ", ".join(f'"{word}"' for word in words)
+    return ", ".join(f'"{word}"' for word in list(found.values())[:_WORDS_SHOWN])
 
 
 def candidate_problems(ids: tuple[str, ...], entities: Entities) -> list[str]:

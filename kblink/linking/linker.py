@@ -8,17 +8,18 @@ import numpy as np
 import polars as pl
 
 from kblink.kb.entities import Entities
-from kblink.linking import evidence
 from kblink.linking.arrays import select
 from kblink.linking.batch import Batch
 from kblink.linking.decision import Answers
 from kblink.linking.encoding import Encoder, encode_mentions
+from kblink.linking.evidence import candidate_problems, explain
 from kblink.linking.examples import given_candidates
 from kblink.linking.knowledge import Scene
 from kblink.linking.mentions import Mention, marked_mention
 from kblink.linking.names import NIL
 from kblink.linking.reading import Reading
 from kblink.linking.stored import load_model
+from kblink.linking.tokens import CACHED_TEXTS
 from kblink.results import Link, Query, Ranked, Status
 
 _PAIRS_TOGETHER = 8192
@@ -53,12 +54,13 @@ class Linker:
     def link(self, queries: Sequence[Query], top: int) -> list[list[Link]]:
         """For each query, the link of its span or, without one, of each mention that is found."""
         links: list[list[Link]] = [[] for _ in queries]
+        problems = [candidate_problems(query.candidates or (), self.entities) for query in queries]
         for owners, judged in self.judge(queries):
+            mentions, scene, answers = judged
+            reasons = explain(mentions, scene, answers.chosen, self._concept_names)
             for row, owner in enumerate(owners):
-                problems = evidence.candidate_problems(
-                    queries[owner].candidates or (), self.entities
-                )
-                links[owner].append(self._link(judged, row, top, problems))
+                evidence = "; ".join(reasons[row] + problems[owner])
+                links[owner].append(self._link(judged, row, top, evidence))
         return links
 
     def rank(self, queries: Sequence[Query]) -> list[list[tuple[str, float]]]:
@@ -79,7 +81,7 @@ class Linker:
                 owners.append(owner)
                 mentions.append(mention)
                 pairs += len(mention.candidates) + 1
-                if pairs >= _PAIRS_TOGETHER:
+                if pairs >= _PAIRS_TOGETHER or owner - owners[0] >= CACHED_TEXTS // 2:
                     yield owners, self._judged(mentions)
                     owners, mentions, pairs = [], [], 0
         if mentions:
@@ -122,11 +124,9 @@ class Linker:
             self.knowledge, batch, vectors.astype(np.float32), candidates.astype(np.float32)
         )
 
-    def _link(self, judged: Judged, row: int, top: int, problems: list[str]) -> Link:
-        mention, entity = (
-            judged.mentions[row],
-            int(judged.scene.batch.entity[judged.answers.chosen[row]]),
-        )
+    def _link(self, judged: Judged, row: int, top: int, evidence: str) -> Link:
+        mention = judged.mentions[row]
+        entity = int(judged.scene.batch.entity[judged.answers.chosen[row]])
         confidence = float(judged.answers.confidence[row]) if mention.candidates else 0.0
         status: Status = (
             "none" if entity == NIL else "accept" if self.accepts(confidence) else "review"
@@ -136,7 +136,7 @@ class Linker:
             match_name=None if entity == NIL else self.entities.names[entity],
             match_confidence=round(confidence, _DIGITS),
             match_status=status,
-            match_evidence="; ".join([*self._reasons(judged, row, entity), *problems]),
+            match_evidence=evidence,
             match_ranking=self._ranking(judged, row, top),
             match_release=self._release,
             start=mention.start,
@@ -154,34 +154,3 @@ class Linker:
                 :top
             ]
         ]
-
-    def _reasons(self, judged: Judged, row: int, entity: int) -> Iterator[str]:
-        mention, scene = judged.mentions[row], judged.scene
-        choices = len(mention.candidates)
-        if not choices:
-            yield (
-                "no candidate is left" if mention.given else f'no name matches "{mention.surface}"'
-            )
-            return
-        if entity == NIL:
-            yield f"no candidate fits the context ({choices:,} tried)"
-        else:
-            position = judged.answers.chosen[row] - scene.batch.offsets[row]
-            yield evidence.how_found(mention, mention.candidates[position])
-            yield "the only candidate" if choices == 1 else f"the best of {choices:,} candidates"
-        if scene.concepts and (network := self.knowledge.network):
-            concept = scene.concepts.chosen[row]
-            words = evidence.concept_words(scene, row, mention) if choices > 1 else []
-            said = (
-                f"concept {self._concept_names[concept]}"
-                + f", from {evidence.quoted(words)}" * bool(words)
-            )
-            if entity != NIL and network.concept[entity] != concept:
-                said += f", outweighed in favour of {self._concept_names[network.concept[entity]]}"
-            yield said
-        if (
-            entity != NIL
-            and choices > 1
-            and (words := evidence.shared_words(scene, row, mention, entity))
-        ):
-            yield f"its description shares {evidence.quoted(words)}"

@@ -3,21 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kblink.linking.names import BREAK, REDEFINED, Name, Names
+from kblink.linking.names import BREAK, FUNCTION_WORDS, REDEFINED, Name, Names
 from kblink.linking.tokens import Shape, Tokens, name_key, tokenise
 from kblink.text.abbreviations import defined_abbreviations
-
-# Large KBs have an entity for nearly each of these ("in" is indium), and it is hardly ever meant.
-_FUNCTION_WORDS = frozenset(
-    name_key(
-        "a about after all also am an and any are as at be because been before being both but by "
-        "can could d did do does each for from had has have he her here him his how i if in into "
-        "is it its ll m may me might more most much must my no nor not of off on or other our out "
-        "over re s shall she should so some such t than that the their them then there these they "
-        "this those to too under up us ve very was we were what when where which while who whom "
-        "whose why will with would you your"
-    ).split()
-)
 
 
 class Mention(NamedTuple):
@@ -47,7 +35,7 @@ def marked_mention(
     given: Sequence[int] | None = None,
     without: int | None = None,
 ) -> Mention:
-    """The mention at a span. `without` is as in `Names.whole`."""
+    """The mention at a span. `without` is as in `Names.candidates`."""
     surface = text[span[0] : span[1]]
     key = name_key(surface)
     candidates = names.candidates(key, without)
@@ -110,7 +98,7 @@ def _as_written(
     """The candidates that the letter case and the punctuation of the text allow."""
     surface = text[tokens.starts[first] : tokens.ends[last]]
     shape = tokens.shapes[last]
-    if _FUNCTION_WORDS.issuperset(key.split()):
+    if FUNCTION_WORDS.issuperset(key.split()):
         opens = last == 0 or tokens.shapes[last - 1] == Shape.MARK
         if shape != Shape.CAPITALS and (shape != Shape.CAPITALISED or opens or key == "i"):
             return []

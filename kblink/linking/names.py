@@ -20,6 +20,17 @@ BREAK = regex.compile(r"[.,;:!?]\s|[()\[\]\n。，；：！？、（）]")
 _QUALIFIER = regex.compile(r"(?<=\S)\s*[(（][^()（）]*[)）]$")
 _LONGEST_ABBREVIATION = 6
 _MOST_CANDIDATES = 80
+# Large KBs have an entity for nearly each of these ("in" is indium), and it is hardly ever meant.
+FUNCTION_WORDS = frozenset(
+    name_key(
+        "a about after all also am an and any are as at be because been before being both but by "
+        "can could d did do does each for from had has have he her here him his how i if in into "
+        "is it its ll m may me might more most much must my no nor not of off on or other our out "
+        "over re s shall she should so some such t than that the their them then there these they "
+        "this those to too under up us ve very was we were what when where which while who whom "
+        "whose why will with would you your"
+    ).split()
+)
 
 
 class Name(NamedTuple):
@@ -82,7 +93,8 @@ def _kb_rows(names: pl.DataFrame) -> Iterator[tuple[str, int, float, int, bool, 
             yield " ".join(words), entity, trust, 0, True, capitals, bool(BREAK.search(form))
         if kind == "preferred":
             for part in _parts(bare):
-                yield name_key(part), entity, PARTIAL, 0, True, False, False
+                if (key := name_key(part)) not in FUNCTION_WORDS:
+                    yield key, entity, PARTIAL, 0, True, False, False
 
 
 def without_qualifier(name: str) -> str:
@@ -109,6 +121,7 @@ class Names:
             zip(runs["value"], zip(ends - runs["len"], ends, strict=True), strict=True)
         )
         self.entries = lru_cache(maxsize=100_000)(self._entries)
+        self.whole = lru_cache(maxsize=100_000)(self._whole)
 
     def _entries(self, key: str) -> list[Name]:
         """Everything that is known of a key, its count of NIL labels included."""
@@ -127,11 +140,8 @@ class Names:
                 found.add(key)
         return frozenset(found)
 
-    def whole(self, key: str, without: int | None = None) -> list[Name]:
-        """The entities that have the key as a whole name, or as a form of a one-word name.
-
-        `without` is the answer of a training mention, whose own label must not make it a candidate.
-        """
+    def _whole(self, key: str, without: int | None = None) -> list[Name]:
+        """The entities that have the key as a whole name, or as a form of a one-word name."""
         found = [
             name
             for name in self.entries(key)
@@ -152,7 +162,10 @@ class Names:
         return [name for name in self.entries(key) if name.trust == PARTIAL]
 
     def candidates(self, key: str, without: int | None = None) -> list[Name]:
-        """The entities that a marked mention may mean: by a whole name, else by part of one."""
+        """The entities that a marked mention may mean: by a whole name, else by part of one.
+
+        `without` is the answer of a training mention, whose own label must not make it a candidate.
+        """
         found = (
             self.whole(key, without)
             or self.whole(regex.sub(r"^(the|an?) ", "", key), without)

@@ -92,7 +92,7 @@ def _members(concept: np.ndarray, concepts: int) -> csr_array:
 
 
 def terms(batch: Batch, corpus: Corpus) -> np.ndarray:
-    """The words within reach of each mention, then its collocations, which say more in few words."""
+    """The words within reach of each mention, then its collocations."""
     words = batch.words[:, DISTANCE <= REACH]
     return np.hstack([words * (corpus.idf[words] > 0), len(corpus.idf) + batch.cues])
 

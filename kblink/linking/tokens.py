@@ -8,6 +8,9 @@ import regex
 
 from kblink.text.words import fold, located_words, segmented_words, singular
 
+CACHED_TEXTS = 1024
+"""A text is read several times while its batch is answered, so a batch has fewer than this."""
+
 _MARK = regex.compile(r"[^\s\p{L}\p{N}\p{M}\p{Cf}]|\n")
 _HAN_RUN = regex.compile(r"\p{Han}{2,}")
 
@@ -33,7 +36,7 @@ class Tokens(NamedTuple):
     shapes: tuple[int, ...]
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=CACHED_TEXTS)
 def tokenise(text: str) -> Tokens:
     found = [
         (start, end, *_read(word, text[start:end])) for word, start, end in located_words(text)

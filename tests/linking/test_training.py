@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from kblink.linking.model import matcher_inputs, new_matcher
 from kblink.linking.fitting import example_scene
+from kblink.linking.model import matcher_inputs, new_matcher
 from kblink.linking.training import Choices, Schedule, fit, listwise_loss
 
 
