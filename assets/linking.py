@@ -29,6 +29,7 @@ def mentions(step: Step) -> Summary:
 @step(
     needs=("entities", "edges", "mentions"),
     settings=(*_keys("conceptualisation", "alpha", "beta"), "seed"),
+    checks=("beats_most_frequent",),
 )
 def concepts(step: Step) -> Summary:
     """Each entity's concept, and the probabilities that tie words and concepts together."""
@@ -40,6 +41,7 @@ def concepts(step: Step) -> Summary:
 @step(
     needs=("entities", "edges", "mentions"),
     settings=(*_keys("entity_context", "entity_relations"), "seed"),
+    checks=("described",),
     kinds=("gensim",),
 )
 def entity_context_vectors(step: Step) -> Summary:

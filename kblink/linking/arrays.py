@@ -17,7 +17,7 @@ class Arrays:
     """A record of dense and sparse arrays that is stored as one safetensors file."""
 
     def save(self, path: Path) -> None:
-        tensors = {}
+        tensors: dict[str, np.ndarray] = {}
         for field in fields(self):
             value = getattr(self, field.name)
             if isinstance(value, csr_array):

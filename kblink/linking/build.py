@@ -13,12 +13,15 @@ from kblink.linking.entity_vectors import describe, relate
 from kblink.linking.examples import Source
 from kblink.linking.lessons import Lessons
 from kblink.linking.names import NIL
-from kblink.linking.network import count_network, tune
+from kblink.linking.network import count_network, most_frequent_concepts, tune
 from kblink.linking.reading import Reading
 from kblink.text.encoder import choose_encoder, load_encoder
 from kblink.workspace.step import Check, Step, Summary
 
 _SPARE_ENTITIES = 2000
+"""Entities with a namesake that are encoded ahead of time, besides the examples' candidates."""
+_SWITCHED_OFF = Check(True, "This part is switched off.")
+_UNLABELLED = Check(True, "There are too few labelled mentions to tell.")
 
 
 def build_mention_encodings(step: Step) -> Summary:
@@ -58,7 +61,7 @@ def build_concepts(step: Step) -> Summary:
     """Give each entity a concept, count the knowledge feature network and tune its walk."""
     settings = step.settings.linking
     if not settings.conceptualisation:
-        return Summary(facts={"concepts": 0})
+        return Summary({"concepts": 0}, checks={"beats_most_frequent": _SWITCHED_OFF})
     reading, entities = Reading(step.inputs["mentions"]), Entities.load(step.inputs["entities"])
     corpus, batch, lessons = reading.corpus, reading.batch, reading.lessons
     named, origins = assign_concepts(entities, corpus, reading.vocabulary, step.settings.seed)
@@ -74,24 +77,30 @@ def build_concepts(step: Step) -> Summary:
     network = count_network(
         np.append(concept, len(names)), corpus, batch, reading.sequences + edges
     )
-    dev = lessons.dev[lessons.answer[lessons.dev] >= 0]
-    network, accuracy = tune(
-        network, corpus, batch.take(dev), lessons.answer[dev], settings.alpha, settings.beta
-    )
+    rows = lessons.dev[(lessons.answer[lessons.dev] >= 0) & lessons.dev_is_labelled]
+    dev, right = batch.take(rows), concept[lessons.answer[rows]]
+    network, accuracy = tune(network, corpus, dev, right, settings.alpha, settings.beta)
     network.save(step.output / "network.safetensors")
+
     facts = {"concepts": len(names), "alpha": float(network.alpha), "beta": float(network.beta)}
     facts |= {f"entities by {origin}": count for origin, count in origins.items() if count}
+    check = _UNLABELLED
     if len(dev):
-        facts["dev accuracy"] = round(accuracy, 4)
+        usual = np.mean(most_frequent_concepts(network, dev) == right)
+        check = Check(
+            bool(accuracy >= usual),
+            f"On dev the chosen concept scores {accuracy:.3f} and the most frequent {usual:.3f}.",
+        )
     largest = np.argsort(-sizes, kind="stable")[:20]
-    return Summary(facts, [{"concept": names[at], "entities": int(sizes[at])} for at in largest])
+    preview = [{"concept": names[at], "entities": int(sizes[at])} for at in largest]
+    return Summary(facts, preview, checks={"beats_most_frequent": check})
 
 
 def build_entity_context_vectors(step: Step) -> Summary:
     """Learn each entity's vector from its description, then from its neighbours."""
     settings, seed = step.settings.linking, step.settings.seed
     if not settings.entity_context:
-        return Summary(facts={"vectors": 0})
+        return Summary({"vectors": 0}, checks={"described": _SWITCHED_OFF})
     reading, entities = Reading(step.inputs["mentions"]), Entities.load(step.inputs["entities"])
     step.progress("learning from descriptions")
     vectors, losses = describe(reading.corpus.entity_words, reading.corpus.word_vectors, seed)
@@ -109,7 +118,14 @@ def build_entity_context_vectors(step: Step) -> Summary:
         nearest = learnt[np.argsort(-(vectors[learnt] @ vectors[entity]), kind="stable")[:4]]
         others = [entities.names[other] for other in nearest if other != entity]
         preview.append({"entity": entities.names[entity], "nearest": "; ".join(others)})
-    return Summary({"vectors": len(learnt), **facts}, preview, {"description loss": losses})
+    blank = len(entities) - len(learnt)
+    check = Check(
+        blank <= len(learnt),
+        f"{blank:,} of {len(entities):,} entities have no vector, as they have no neighbour and "
+        "share no word with another text. Descriptions or edges would give them one.",
+    )
+    curves = {"description loss": losses} if losses else {}
+    return Summary({"vectors": len(learnt), **facts}, preview, curves, {"described": check})
 
 
 def build_k_ned(step: Step) -> Summary:
@@ -117,28 +133,27 @@ def build_k_ned(step: Step) -> Summary:
     import torch
 
     from kblink.linking.fitting import train_networks
-    from kblink.linking.model import Model
     from kblink.linking.stored import load_knowledge, save_model
 
     torch.set_num_threads(step.threads)
     settings, precision = step.settings.linking, step.settings.precision
     knowledge = load_knowledge(step.inputs, Reading(step.inputs["mentions"]), settings)
-    matcher, ranker, logits, curves = train_networks(step, knowledge)
+    model, logits, curves = train_networks(step, knowledge)
     lessons = knowledge.lessons
     dev = knowledge.examples.take(lessons.dev)
     right = lessons.right[select(knowledge.examples.offsets, lessons.dev)[1]]
     decision = Decision.unfitted(bool(lessons.knows_nil), settings.nil, precision)
-    sources = set(lessons.source[lessons.dev].tolist())
-    facts = {
+    facts: dict[str, object] = {
         "trained on": _trained_on(lessons),
         "calibrated on": "nothing: there are too few labelled mentions",
     }
-    check = Check(True, "There are too few labelled mentions to compare the linker with the prior.")
-    if sources and sources <= {Source.LABEL, Source.DEV}:
+    check = _UNLABELLED
+    if lessons.dev_is_labelled:
         decision = decision.fitted(logits, dev, right, precision)
         accuracy = right[decision.answers(logits, dev).chosen].mean()
         prior = right[prior_answers(dev)].mean()
-        whose = "dev mentions" if sources == {Source.DEV} else "mentions held out of the labels"
+        given = np.all(lessons.source[lessons.dev] == Source.DEV)
+        whose = "dev mentions" if given else "mentions held out of the labels"
         facts |= {
             "calibrated on": f"{len(dev):,} {whose}",
             "dev accuracy": round(float(accuracy), 4),
@@ -149,7 +164,7 @@ def build_k_ned(step: Step) -> Summary:
             bool(accuracy >= prior),
             f"On dev the linker scores {accuracy:.3f} and the prior {prior:.3f}.",
         )
-    save_model(step.output, Model(settings, matcher, ranker), decision)
+    save_model(step.output, model, decision)
     return Summary(facts, curves=curves, checks={"beats_prior": check})
 
 

@@ -1,5 +1,6 @@
 """Vectors from the pretrained encoder, for mentions in their passage and for entities."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -44,9 +45,9 @@ def passage(text: str, start: int, end: int) -> Span:
     tokens = tokenise(text)
     if len(tokens.words) <= _PASSAGE_TOKENS:
         return Span(text, start, end)
-    stride = int(np.searchsorted(tokens.ends, start, side="right")) // _STRIDE
+    stride = bisect_right(tokens.ends, start) // _STRIDE
     margin = (_PASSAGE_TOKENS - _STRIDE) // 2
-    first = int(np.clip(stride * _STRIDE - margin, 0, len(tokens.words) - _PASSAGE_TOKENS))
+    first = max(0, min(stride * _STRIDE - margin, len(tokens.words) - _PASSAGE_TOKENS))
     left, right = min(start, tokens.starts[first]), tokens.ends[first + _PASSAGE_TOKENS - 1]
     return Span(text[left:right], start - left, end - left)
 

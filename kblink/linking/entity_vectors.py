@@ -25,7 +25,7 @@ def describe(
     drawn by frequency. The word vectors stay fixed, so entities share a space with contexts.
     """
     random = np.random.default_rng(seed)
-    usable = word_vectors.any(axis=1)[entity_words]
+    usable = (np.abs(word_vectors).sum(axis=1) > 0)[entity_words]
     words = np.take_along_axis(entity_words, np.argsort(~usable, axis=1, kind="stable"), axis=1)
     lengths = usable.sum(axis=1, keepdims=True)
     by_frequency = entity_words[usable]

@@ -6,11 +6,11 @@ import numpy as np
 
 from kblink.evaluation.metrics import Metric
 from kblink.labels.model import Labels
-from kblink.linking.arrays import argmax_each
 from kblink.linking.decision import prior_answers
 from kblink.linking.examples import answers_of, spanned
 from kblink.linking.linker import Linker
 from kblink.linking.names import NIL
+from kblink.linking.network import most_frequent_concepts
 from kblink.results import Query
 
 
@@ -31,10 +31,7 @@ def evaluate_links(linker: Linker, labels: Labels, protocol: str) -> list[Metric
         batch = scene.batch
         chosen, prior = batch.entity[answers.chosen], batch.entity[prior_answers(batch)]
         if network:
-            concepts = network.concept[batch.entity]
-            usual = concepts[
-                argmax_each(np.append(network.concept_share, 0)[concepts], batch.offsets)
-            ]
+            usual = most_frequent_concepts(network, batch)
         for at, owner in enumerate(owners):
             right = answers_of(rows[owner], linker.entities)
             accepted = chosen[at] != NIL and linker.accepts(answers.confidence[at])

@@ -113,23 +113,14 @@ def _descriptions(scene: Scene) -> Iterator[Feature]:
     knowledge, entity = scene.knowledge, scene.batch.entity
     overlap = scene.dots(scene.views["topic"], knowledge.corpus.tfidf, entity)
     yield Feature("description words", np.sqrt(overlap), 6.0)
-    distinct, position = scene.candidates
-    described = knowledge.corpus.mean_vectors(knowledge.corpus.tfidf[distinct])
-    yield Feature(
-        "description word2vec", scene.dots(scene.views["word2vec"], described, position), 1.0
-    )
+    yield Feature("description word2vec", scene.word2vec_agreement, 1.0)
     if knowledge.entity_vectors is not None:
-        yield Feature(
-            "entity vector",
-            scene.dots(scene.views["word2vec"], knowledge.entity_vectors, entity),
-            0.5,
-        )
+        yield Feature("entity vector", scene.entity_vector_agreement, 0.5)
     if scene.mention_vectors is not None and scene.candidate_vectors is not None:
         for name, part in (("passage", PASSAGE), ("meaning", MEANING)):
             vectors = np.ascontiguousarray(scene.mention_vectors[:, part])
-            yield Feature(
-                f"description {name}", scene.dots(vectors, scene.candidate_vectors, position), 5.0
-            )
+            cosines = scene.dots(vectors, scene.candidate_vectors, scene.candidates[1])
+            yield Feature(f"description {name}", cosines, 5.0)
 
 
 def _remembered(scene: Scene) -> Iterator[Feature]:
@@ -148,10 +139,9 @@ def _remembered(scene: Scene) -> Iterator[Feature]:
 
 
 def _concepts(scene: Scene) -> Iterator[Feature]:
-    assert scene.concepts
-    real = scene.batch.entity != NIL
-    yield Feature("concept weight", np.log(scene.concepts.weight + 0.02) * real, 0.3, True)
-    yield Feature("concept support", scene.concepts.support / 10, 1.0, True)
+    weight, support = scene.concept_agreement
+    yield Feature("concept weight", weight, 0.3, True)
+    yield Feature("concept support", support, 1.0, True)
 
 
 def _coherence(scene: Scene) -> Iterator[Feature]:

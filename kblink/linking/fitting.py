@@ -1,4 +1,4 @@
-"""The last step: train the matcher and the ranker, then fit the decision on dev."""
+"""Training the matcher, and the ranker on top of it."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from kblink.linking.features import Feature, features
 from kblink.linking.knowledge import Knowledge, Scene
 from kblink.linking.matcher import Matcher
 from kblink.linking.model import (
+    Model,
     has_ranker,
     matcher_features,
     matcher_inputs,
@@ -40,9 +41,7 @@ def example_scene(knowledge: Knowledge, rows: np.ndarray) -> Scene:
     )
 
 
-def train_networks(
-    step: Step, knowledge: Knowledge
-) -> tuple[Matcher, Ranker | None, np.ndarray, Curves]:
+def train_networks(step: Step, knowledge: Knowledge) -> tuple[Model, np.ndarray, Curves]:
     """The networks, their logits for the dev pairs, and their losses."""
     settings, lessons = step.settings.linking, knowledge.lessons
     rows = np.append(lessons.train, lessons.dev)
@@ -50,56 +49,56 @@ def train_networks(
     targets = lessons.targets(knowledge.examples)[select(knowledge.examples.offsets, rows)[1]]
     scene = example_scene(knowledge, rows)
     inputs = _aimed(matcher_inputs(scene), targets)
-    matcher, curves = _train_matcher(
-        step, knowledge, inputs.take(train), inputs.take(dev), "matcher"
-    )
-    dev_logits = score(matcher, inputs.take(dev))
+
+    epochs = min(settings.epochs, max(1, _MATCHER_MENTIONS // max(1, len(train))))
+    matcher = _fresh_matcher(step, knowledge)
+    schedule = _schedule(step, "matcher", epochs, _MATCHER_BATCH, _MATCHER_RATE)
+    losses = fit(matcher, inputs.take(train), inputs.take(dev), schedule)
+    dev_logits, curves = score(matcher, inputs.take(dev)), _named("matcher", losses)
     if not has_ranker(settings):
-        return matcher, None, dev_logits, curves
+        return Model(settings, matcher, None), dev_logits, curves
 
-    # The ranker must see the matcher as it does on new text, so each training mention is scored
-    # by a matcher that was trained without it.
-    logits = np.zeros(len(targets))
-    logits[len(logits) - len(dev_logits) :] = dev_logits
-    fold = scene.batch.text_hash[train] % _FOLDS
-    epochs = 1 + int(np.argmin(curves["matcher dev"])) if len(dev) else None
-    for number in () if lessons.weak else np.unique(fold):
-        rest, held = inputs.take(train[fold != number]), train[fold == number]
-        stand_in, _ = _train_matcher(
-            step, knowledge, rest, inputs.take(dev[:0]), f"fold {number + 1}", epochs
-        )
-        logits[select(inputs.offsets, held)[1]] = score(stand_in, inputs.take(held))
-
+    if losses["dev"]:
+        epochs = 1 + int(np.argmin(losses["dev"]))
+    train_logits = _out_of_fold(step, knowledge, inputs.take(train), epochs)
     step.progress("working out features")
-    columns = _features(step, knowledge, rows) + matcher_features(logits, scene.batch)
-    if lessons.weak:
-        taught = [
-            c._replace(values=np.zeros(len(targets))) if c.needs_labels else c for c in columns
-        ]
-    else:
-        taught = columns
+    columns = _features(step, knowledge, rows)
+    columns += matcher_features(np.append(train_logits, dev_logits), scene.batch)
+    blank = np.zeros(len(targets))
+    taught = [c._replace(values=blank) if lessons.weak and c.needs_labels else c for c in columns]
     inputs = _aimed(ranker_inputs(taught, scene.batch), targets)
+
     torch.manual_seed(step.settings.seed)
     ranker = Ranker([column.weight for column in columns]).to(step.device)
     ranker.standardise(inputs.take(train).by_pair["features"])
     schedule = _schedule(step, "ranker", settings.epochs, _RANKER_BATCH, _RANKER_RATE)
     curves |= _named("ranker", fit(ranker, inputs.take(train), inputs.take(dev), schedule))
-    return matcher, ranker, score(ranker, ranker_inputs(columns, scene.batch).take(dev)), curves
+    dev_logits = score(ranker, ranker_inputs(columns, scene.batch).take(dev))
+    return Model(settings, matcher, ranker), dev_logits, curves
 
 
-def _train_matcher(
-    step: Step,
-    knowledge: Knowledge,
-    train: Choices,
-    dev: Choices,
-    name: str,
-    stop: int | None = None,
-) -> tuple[Matcher, Curves]:
+def _out_of_fold(step: Step, knowledge: Knowledge, train: Choices, epochs: int) -> np.ndarray:
+    """Each training pair's logit, from a matcher that was trained without its text.
+
+    The matcher's own logits for its training pairs are far better than those for new text, and
+    the ranker would learn to trust nothing else.
+    """
+    logits = np.zeros(train.offsets[-1])
+    if knowledge.lessons.weak:
+        return logits  # The ranker is not shown them.
+    fold = knowledge.examples.text_hash[knowledge.lessons.train] % _FOLDS
+    for number in np.unique(fold):
+        rest, held = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+        matcher = _fresh_matcher(step, knowledge)
+        schedule = _schedule(step, f"fold {number + 1}", epochs, _MATCHER_BATCH, _MATCHER_RATE)
+        fit(matcher, train.take(rest), train.take(held[:0]), schedule)
+        logits[select(train.offsets, held)[1]] = score(matcher, train.take(held))
+    return logits
+
+
+def _fresh_matcher(step: Step, knowledge: Knowledge) -> Matcher:
     torch.manual_seed(step.settings.seed)
-    matcher = new_matcher(knowledge, step.settings.linking).to(step.device)
-    epochs = min(step.settings.linking.epochs, max(1, _MATCHER_MENTIONS // max(1, len(train))))
-    schedule = _schedule(step, name, stop or epochs, _MATCHER_BATCH, _MATCHER_RATE)
-    return matcher, _named(name, fit(matcher, train, dev, schedule))
+    return new_matcher(knowledge, step.settings.linking).to(step.device)
 
 
 def _features(step: Step, knowledge: Knowledge, rows: np.ndarray) -> list[Feature]:

@@ -12,6 +12,7 @@ from kblink.linking.corpus import Corpus
 from kblink.linking.encoding import MEANING, PASSAGE, USAGE, Encoded
 from kblink.linking.lessons import Lessons
 from kblink.linking.memory import Memory, similarities
+from kblink.linking.names import NIL
 from kblink.linking.network import Concepts, Network, conceptualise
 
 _NEARNESS = 1 / np.sqrt(1 + DISTANCE / 4)
@@ -51,7 +52,7 @@ class Knowledge:
 
     @cached_property
     def centre(self) -> np.ndarray:
-        """The mean of the examples' vectors. Without it, cosines are spread far wider."""
+        """The mean of the examples' vectors: what they all share says nothing of any one."""
         assert self.encoded
         rows = np.union1d(self.lessons.train, self.lessons.remembered)[::10]
         return self.encoded.mentions[rows].sum(axis=0, dtype=np.float32) / (len(rows) + 10)
@@ -108,6 +109,26 @@ class Scene:
     @cached_property
     def views(self) -> dict[str, np.ndarray | csr_array]:
         return self.knowledge.views(self.batch, self.mention_vectors)
+
+    @cached_property
+    def word2vec_agreement(self) -> np.ndarray:
+        """By pair: the cosine of the mean word vectors of the context and of the entity's text."""
+        corpus, (distinct, position) = self.knowledge.corpus, self.candidates
+        described = corpus.mean_vectors(corpus.tfidf[distinct])
+        return self.dots(self.views["word2vec"], described, position)
+
+    @cached_property
+    def entity_vector_agreement(self) -> np.ndarray:
+        """By pair: the cosine of the context's mean word vector and the entity's own vector."""
+        assert self.knowledge.entity_vectors is not None
+        return self.dots(self.views["word2vec"], self.knowledge.entity_vectors, self.batch.entity)
+
+    @cached_property
+    def concept_agreement(self) -> tuple[np.ndarray, np.ndarray]:
+        """By pair: the weight and the support of the entity's concept, on the scale of a logit."""
+        assert self.concepts
+        weight = np.log(self.concepts.weight + 0.02) * (self.batch.entity != NIL)
+        return weight, self.concepts.support / 10
 
     def dots(
         self, by_mention: np.ndarray | csr_array, table: np.ndarray | csr_array, rows: np.ndarray

@@ -39,6 +39,11 @@ class Lessons(Arrays):
     def weak(self) -> bool:
         return not np.any(self.source == Source.LABEL)
 
+    @property
+    def dev_is_labelled(self) -> bool:
+        """Weak mentions are easier than real ones: good for stopping early, not for calibrating."""
+        return len(self.dev) > 0 and bool(np.all(self.source[self.dev] <= Source.DEV))
+
     def targets(self, batch: Batch) -> np.ndarray:
         """The pairs to train towards: the right ones, or NIL where there are none."""
         targets = self.right.copy()
@@ -57,13 +62,13 @@ def plan_lessons(examples: Sequence[Example], batch: Batch, most: int) -> Lesson
     train = (labelled if labelled.any() else source != Source.DEV) & (choices > 0)
     solvable = np.bincount(batch.row, right & (batch.entity != NIL), len(batch)) > 0
     knows_nil = np.sum(train & ~solvable) >= max(_LEAST_NIL, 0.01 * train.sum())
-    if not knows_nil:
-        train &= solvable & (choices > 1)
 
     dev = (source == Source.DEV) & (choices > 0)
     if dev.sum() < _LEAST_DEV:
         held = train & (batch.text_hash % 1000 < 1000 * _DEV_SHARE)
         dev = dev | held if held.sum() >= _LEAST_DEV else np.zeros_like(dev)
+    if not knows_nil:
+        train &= solvable & (choices > 1)  # The others have nothing to teach.
 
     # A stable shuffle, so that a budget samples evenly and a small edit changes the sample little.
     order = np.argsort([stable_fraction(e.mention.text, str(e.mention.start)) for e in examples])

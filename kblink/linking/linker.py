@@ -110,7 +110,9 @@ class Linker:
         # Most mentions have one candidate, and need no network unless NIL may beat it.
         contested = np.flatnonzero(np.diff(batch.offsets) - 1 > (not self._decision.knows_nil))
         if len(contested):
-            scene = self._scene([mentions[row] for row in contested], batch.take(contested))
+            scene = self._scene(
+                [mentions[row] for row in contested.tolist()], batch.take(contested)
+            )
             logits[select(batch.offsets, contested)[1]] = self._model.logits(scene)
         scene = Scene(self.knowledge, batch, None, None)
         return Judged(mentions, scene, self._decision.answers(logits, batch))

@@ -12,6 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+AGREEMENTS = 4
+"""Products of the four vectors that come ready made: of the mean word vectors, of the context's
+with the entity vector, and the weight and the support of the entity's concept."""
+
 _SHAPES = 7
 _NEIGHBOURS = 2
 _DROPOUT = 0.3
@@ -43,6 +47,8 @@ class SelfAttentivePooling(nn.Module):
 
 
 class Matcher(nn.Module):
+    """The word vectors stay fixed: tuning them gains nothing on dev."""
+
     words: Tensor
 
     def __init__(self, word_vectors: np.ndarray, sizes: Sizes) -> None:
@@ -59,14 +65,16 @@ class Matcher(nn.Module):
         self.entity_text = nn.Linear(size + sizes.encoder, size)
         self.concepts = nn.Embedding(sizes.concepts + 1, size)
         self.entity_knowledge = nn.Linear(sizes.entity_vector + 1, size)
-        self.network = nn.Sequential(nn.Linear(7 * size + 4, size), nn.ReLU(), nn.Linear(size, 1))
+        self.network = nn.Sequential(
+            nn.Linear(7 * size + AGREEMENTS, size), nn.ReLU(), nn.Linear(size, 1)
+        )
         # Untrained, the matcher goes by the overlap of vectors and by the concept.
         self.shortcut = nn.Parameter(torch.tensor([3.0, 1.0, 1.0, 0.0]))
         self.dropout = nn.Dropout(_DROPOUT)
         nn.init.normal_(self.shapes.weight, std=0.1)
         nn.init.normal_(self.concepts.weight, std=0.2)
         nn.init.normal_(self.hidden.weight, std=0.5)
-        nn.init.zeros_(self.network[-1].weight)
+        nn.init.zeros_(self.network.get_parameter("2.weight"))
 
     def forward(self, inputs: Mapping[str, Tensor]) -> Tensor:
         row, candidate = inputs["row"], inputs["candidate"]

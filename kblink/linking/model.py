@@ -9,7 +9,7 @@ from kblink.linking.arrays import log_softmax
 from kblink.linking.batch import DISTANCE, Batch
 from kblink.linking.features import Feature, features
 from kblink.linking.knowledge import Knowledge, Scene
-from kblink.linking.matcher import Matcher, Sizes
+from kblink.linking.matcher import AGREEMENTS, Matcher, Sizes
 from kblink.linking.names import NIL
 from kblink.linking.ranker import Ranker
 from kblink.linking.training import Choices, score
@@ -17,6 +17,7 @@ from kblink.settings.linking import Linking
 
 _WINDOW = 12
 _ENTITY_WORDS = 32
+_ENTITY_VECTOR_GAIN = 3
 
 
 def new_matcher(knowledge: Knowledge, settings: Linking) -> Matcher:
@@ -35,47 +36,37 @@ def has_ranker(settings: Linking) -> bool:
 
 
 def matcher_inputs(scene: Scene) -> Choices:
-    batch, knowledge, concepts = scene.batch, scene.knowledge, scene.concepts
-    corpus, (distinct, position) = knowledge.corpus, scene.candidates
-    real = batch.entity != NIL
-    entity_vectors = (distinct == NIL)[:, None].astype(np.float32)
-    agreement = np.zeros((len(real), 4), dtype=np.float32)
-    described = corpus.mean_vectors(corpus.tfidf[distinct])
-    agreement[:, 0] = scene.dots(scene.views["word2vec"], described, position)
+    """A part that is switched off gives arrays without columns, or a concept that all share."""
+    batch, knowledge, (distinct, position) = scene.batch, scene.knowledge, scene.candidates
+    mention = {
+        "words": batch.words[:, DISTANCE <= _WINDOW],
+        "shapes": batch.shapes[:, DISTANCE <= _WINDOW],
+        "own_words": batch.own_words,
+        "own_shape": batch.own_shape,
+        "concept": np.zeros(len(batch), int),
+        "mention_encoding": np.zeros((len(batch), 0), np.float32),
+    }
+    entity = {
+        "entity_words": knowledge.corpus.entity_words[distinct, :_ENTITY_WORDS],
+        "entity_vector": (distinct == NIL)[:, None].astype(np.float32),
+        "entity_concept": np.zeros(len(distinct), int),
+        "entity_encoding": np.zeros((len(distinct), 0), np.float32),
+    }
+    agreement = np.zeros((len(position), AGREEMENTS), dtype=np.float32)
+    agreement[:, 0] = scene.word2vec_agreement
     if knowledge.entity_vectors is not None:
-        entity_vectors = np.hstack([entity_vectors, 3 * knowledge.entity_vectors[distinct]])
-        agreement[:, 1] = scene.dots(
-            scene.views["word2vec"], knowledge.entity_vectors, batch.entity
-        )
-    if concepts:
-        agreement[:, 2] = np.log(concepts.weight + 0.02) * real
-        agreement[:, 3] = concepts.support / 10
-    no_mention, no_entity = (np.zeros((n, 0), np.float32) for n in (len(batch), len(distinct)))
-    vectors = scene.mention_vectors
-    return Choices(
-        batch.offsets,
-        by_mention={
-            "words": batch.words[:, DISTANCE <= _WINDOW],
-            "shapes": batch.shapes[:, DISTANCE <= _WINDOW],
-            "own_words": batch.own_words,
-            "own_shape": batch.own_shape,
-            "concept": concepts.chosen if concepts else np.zeros(len(batch), int),
-            "mention_encoding": no_mention
-            if vectors is None
-            else (vectors - knowledge.centre).reshape(len(batch), knowledge.centre.size),
-        },
-        by_pair={"candidate": position, "agreement": agreement},
-        by_entity={
-            "entity_words": corpus.entity_words[distinct, :_ENTITY_WORDS],
-            "entity_vector": entity_vectors,
-            "entity_concept": knowledge.network.concept[distinct]
-            if knowledge.network
-            else np.zeros(len(distinct), int),
-            "entity_encoding": no_entity
-            if scene.candidate_vectors is None
-            else scene.candidate_vectors,
-        },
-    )
+        vectors = _ENTITY_VECTOR_GAIN * knowledge.entity_vectors[distinct]
+        entity["entity_vector"] = np.hstack([entity["entity_vector"], vectors])
+        agreement[:, 1] = scene.entity_vector_agreement
+    if knowledge.network and scene.concepts:
+        mention["concept"] = scene.concepts.chosen
+        entity["entity_concept"] = knowledge.network.concept[distinct]
+        agreement[:, 2:] = np.transpose(scene.concept_agreement)
+    if scene.mention_vectors is not None and scene.candidate_vectors is not None:
+        centred = scene.mention_vectors - knowledge.centre
+        mention["mention_encoding"] = centred.reshape(len(batch), knowledge.centre.size)
+        entity["entity_encoding"] = scene.candidate_vectors
+    return Choices(batch.offsets, mention, {"candidate": position, "agreement": agreement}, entity)
 
 
 def matcher_features(logits: np.ndarray, batch: Batch) -> list[Feature]:

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from kblink.linking.arrays import Arrays, bags, offsets_of, owners, reduce_each
+from kblink.linking.arrays import Arrays, argmax_each, bags, offsets_of, owners, reduce_each
 from kblink.linking.batch import CUE_IDS, DISTANCE, Batch
 from kblink.linking.corpus import Corpus
 from kblink.linking.names import NIL
@@ -143,11 +143,17 @@ def conceptualise(network: Network, corpus: Corpus, batch: Batch) -> Concepts:
     )
 
 
+def most_frequent_concepts(network: Network, batch: Batch) -> np.ndarray:
+    """The baseline without context: of the candidates' concepts, the one that is counted most."""
+    concepts = network.concept[batch.entity]
+    return concepts[argmax_each(np.append(network.concept_share, 0)[concepts], batch.offsets)]
+
+
 def tune(
     network: Network,
     corpus: Corpus,
     dev: Batch,
-    answers: np.ndarray,
+    right: np.ndarray,
     alpha: float | None,
     beta: float | None,
 ) -> tuple[Network, float]:
@@ -159,9 +165,7 @@ def tune(
     ]
     if not len(dev):
         return tried[0], 0.0
-    accuracies = [
-        np.mean(conceptualise(n, corpus, dev).chosen == n.concept[answers]) for n in tried
-    ]
+    accuracies = [np.mean(conceptualise(n, corpus, dev).chosen == right) for n in tried]
     return tried[np.argmax(accuracies)], float(max(accuracies))
 
 

@@ -15,6 +15,7 @@ class Ranker(nn.Module):
 
     centre: Tensor
     scale: Tensor
+    first_weights: Tensor
 
     def __init__(self, weights: Sequence[float]) -> None:
         super().__init__()
@@ -28,7 +29,7 @@ class Ranker(nn.Module):
         self.together = nn.Sequential(
             nn.Linear(2 * _HIDDEN, _HIDDEN // 2), nn.SiLU(), nn.Linear(_HIDDEN // 2, 1)
         )
-        nn.init.zeros_(self.together[-1].weight)
+        nn.init.zeros_(self.together.get_parameter("2.weight"))
 
     def standardise(self, features: np.ndarray) -> None:
         """Take the scales from the training pairs. A feature that is constant there is left out."""

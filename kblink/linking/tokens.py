@@ -46,7 +46,9 @@ def tokenise(text: str) -> Tokens:
         found = [
             (s, e, word, Shape.JOINED if s in joined else shape) for s, e, word, shape in found
         ]
-    found += [(*mark.span(), fold(mark[0]), Shape.MARK) for mark in _MARK.finditer(text)]
+    found += [
+        (mark.start(), mark.end(), fold(mark[0]), Shape.MARK) for mark in _MARK.finditer(text)
+    ]
     if not found:
         return Tokens((), (), (), ())
     starts, ends, words, shapes = zip(*sorted(found), strict=True)

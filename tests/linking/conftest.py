@@ -3,23 +3,15 @@ import json
 
 import pytest
 
+from kblink.assets.linking import LINKING
 from kblink.kb.entities import Entities
 from kblink.kb.read import read_kb
 from kblink.labels.model import Labels
 from kblink.labels.read import read_labels
-from kblink.linking import build as steps
 from kblink.linking.linker import Linker
-from kblink.linking.reading import build_mentions
 from kblink.settings import resolve
 from kblink.workspace.step import Step
 
-STEPS = {
-    "mentions": build_mentions,
-    "concepts": steps.build_concepts,
-    "entity_context_vectors": steps.build_entity_context_vectors,
-    "mention_encodings": steps.build_mention_encodings,
-    "k_ned": steps.build_k_ned,
-}
 POETS = ["Li Bai", "Du Fu", "Wang Wei", "Su Shi", "Bai Juyi", "Meng Haoran", "Tao Qian", "Lu You"]
 SONGS = ["Li Bai", "Red Bean", "Moon River", "Nocturne", "Paper Boat", "Rainy Day", "Old Road"]
 ABOUT_POETS = [
@@ -65,13 +57,13 @@ class Build:
         for name, rows in (("labels", labels), ("dev_labels", dev)):
             self.outputs[name] = self._new(name)
             self.labels(rows).save(self.outputs[name])
-        for name, compute in STEPS.items():
-            if name != "mention_encodings" or self.settings.linking.pretrained:
-                step = Step(
-                    self.settings, dict(self.outputs), self._new(name), self._new("scratch")
-                )
-                self.summaries[name] = summary = compute(step)
-                self.outputs[name] = step.output
+        for spec in LINKING:
+            if spec.when(self.settings):
+                inputs = {name: self.outputs[name] for name in spec.needs if name in self.outputs}
+                step = Step(self.settings, inputs, self._new(spec.name), self._new("scratch"))
+                self.summaries[spec.name] = summary = spec.compute(step)
+                self.outputs[spec.name] = step.output
+                assert set(summary.checks) == set(spec.checks)
                 json.dumps([summary.facts, summary.preview, summary.curves], allow_nan=False)
         self.linker = Linker(self.outputs, self.entities, "r1")
 
