@@ -1,5 +1,6 @@
 """Skip-gram over the walk corpus (Kartsaklis et al. 2018, eq. 1), with gensim."""
 
+import logging
 import math
 from itertools import islice, pairwise
 from pathlib import Path
@@ -37,6 +38,8 @@ def build_entity_vectors(step: Step) -> Summary:
         workers=step.threads if tokens >= _THREADED_FROM_TOKENS else 1,
     )
     model.build_vocab_from_freq(dict(zip(keys, nodes["count"], strict=True)))
+    # gensim takes one schedule spread over several calls for a mistake, and warns.
+    logging.getLogger("gensim.models.word2vec").setLevel(logging.ERROR)
     files = walk_files(step.inputs["walks"])
     passes = files * settings.epochs
     rates = np.linspace(_FIRST_RATE, _LAST_RATE, len(passes) + 1)

@@ -23,6 +23,8 @@ IN_GRAPH = pl.col("split").is_in([TRAIN, GRAPH_SEEN])
 
 _TUNING_PART = 5 / 12
 _LABEL_FOLD = 0.25
+# From fewer texts, a held-out handful would measure nothing and be missed in training.
+_LEAST_TO_HOLD_OUT = 50
 _COLUMNS = ["entity_id", "text", "kind"]
 
 
@@ -95,6 +97,7 @@ def hold_out(texts: pl.DataFrame, settings: Holdout) -> pl.DataFrame:
     definition = kind == "definition"
     # A text that an entity has under two kinds would still be seen under the other.
     eligible = (definition | kind.is_in(SYNONYMS)) & (pl.len().over("entity_id", "text") == 1)
+    eligible &= eligible.sum() >= _LEAST_TO_HOLD_OUT
     split = (
         pl.when(eligible & (fraction < settings.share * _TUNING_PART))
         .then(pl.lit(TUNE))

@@ -1,0 +1,162 @@
+"""`map` on five tasks with one set of default settings, beside text2term and Gilda.
+
+The peers pin their own dependencies, so they run in an environment of their own:
+
+    python -m venv peers && peers/bin/pip install gilda text2term
+    python -m benchmarks.mapping --peers peers/bin/python
+"""
+
+import json
+import subprocess
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from benchmarks import harness
+from kblink.evaluation.metrics import rank_metrics, rank_of
+from kblink.kb.entities import Entities
+from kblink.labels.model import Labels
+from kblink.mapping.lessons import labelled_examples
+from kblink.mapping.mapper import Mapper
+from kblink.space.texts import DESCRIPTIONS, load_texts
+from kblink.workspace.config import Workspace
+from kblink.workspace.releases import live_release
+from kblink.workspace.store import Output
+
+TASKS = ("ncbi_disease", "askapatient", "ukb_efo", "hpo_lay", "reverse_dictionary")
+PROFILES = ("fast", "default")
+PEERS = ("gilda", "text2term")
+_DEEP_TASK, _DEPTH = "reverse_dictionary", 100
+_REMOVAL_GROUPS, _REMOVAL_ROWS = 5, 1000
+
+
+def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, Any]:
+    options = "--task", "map", "--profile", profile
+    harness.add_task(workspace, data, task, *options, splits=["train", "dev", "test"])
+    harness.kblink(workspace, "build", task)
+    outputs = _live_outputs(workspace, task)
+    steps = {folder.parent.name: Output.load(folder) for folder in outputs.values()}
+    result = {
+        "metrics": harness.live_metrics(workspace, task),
+        "seconds": {name: output.seconds for name, output in steps.items()},
+        "ablation": steps["mapper"].summary.preview,
+        "accepted when removed": _accepted_when_removed(outputs),
+    }
+    if task == _DEEP_TASK:
+        answers, test = workspace / "answers.parquet", harness.task_file(data, task, "test")
+        harness.kblink(
+            workspace, "map", task, "--input", test, "--output", answers, "--top", _DEPTH
+        )
+        rankings = pl.read_parquet(answers)["match_ranking"].to_list()
+        result["deep"] = _scored([[entry["id"] for entry in row] for row in rankings], outputs)
+    return result
+
+
+def measure_peer(workspace: Path, task: str, peer: str, python: str) -> dict[str, Any]:
+    """The peer gets the KB's names, and the training texts as further names."""
+    outputs = _live_outputs(workspace, task)
+    names = load_texts(outputs["texts"]).filter(~pl.col("kind").is_in(DESCRIPTIONS))
+    request = {
+        "names": names.select("entity_id", "text", "kind").unique(maintain_order=True).rows(),
+        "texts": Labels.load(outputs["test_labels"]).table["text"].to_list(),
+        "depth": _DEPTH if task == _DEEP_TASK else 1,
+    }
+    command = [python, str(Path(__file__).with_name("peers.py")), peer]
+    printed = subprocess.check_output(command, input=json.dumps(request), text=True)
+    return _scored(json.loads(printed.splitlines()[-1]), outputs)
+
+
+def _live_outputs(workspace: Path, task: str) -> dict[str, Path]:
+    store = Workspace.find(workspace).store(task)
+    live = live_release(store)
+    assert live is not None
+    return live.folders(store)
+
+
+def _scored(rankings: Sequence[Sequence[str]], outputs: dict[str, Path]) -> dict[str, float]:
+    answers = Labels.load(outputs["test_labels"]).table["entity_ids"].to_list()
+    return rank_metrics(
+        np.array([rank_of(*row) for row in zip(rankings, answers, strict=True)]), _DEPTH
+    )
+
+
+def _accepted_when_removed(outputs: dict[str, Path]) -> float:
+    """Hide each test row's entities, with their names and labels, a fifth of the rows at a time."""
+    entities = Entities.load(outputs["entities"])
+    examples = labelled_examples(Labels.load(outputs["test_labels"]).table, entities, _REMOVAL_ROWS)
+    accepted = []
+    for group in range(_REMOVAL_GROUPS):
+        members = [e for e in examples if e.answers and min(e.answers) % _REMOVAL_GROUPS == group]
+        kept = np.ones(len(entities), dtype=bool)
+        kept[[entity for example in members for entity in example.answers]] = False
+        mapper = Mapper(outputs, entities, "")
+        mapper.view = replace(mapper.view, branch=kept)
+        matches = mapper.map([example.query for example in members], top=1)
+        accepted += [match.match_status == "accept" for match in matches]
+    return float(np.mean(accepted))
+
+
+def print_tables(results: dict[str, dict[str, Any]]) -> None:
+    def figure(result: dict[str, Any], metric: str) -> str:
+        found = result["metrics"].get(f"test/hybrid/{metric}")
+        return f"{found[0]:.3f}" if found else "–"
+
+    accuracy, trust = [], []
+    for task, runs in results.items():
+        peers = [f"{runs[peer]['top-1']:.3f}" if peer in runs else "–" for peer in PEERS]
+        ours = [harness.with_interval(*runs[p]["metrics"]["test/hybrid/top-1"]) for p in PROFILES]
+        accuracy.append([task, *peers, *ours, figure(runs["default"], "top-1/unseen")])
+        for depth in (10, _DEPTH) if task == _DEEP_TASK else ():
+            tops = [
+                runs[name].get("deep", runs[name]) if name in runs else {}
+                for name in PEERS + PROFILES
+            ]
+            cells = [f"{top[f'top-{depth}']:.3f}" if top else "–" for top in tops]
+            accuracy.append([f"{task}, top-{depth}", *cells, "–"])
+        for profile in PROFILES:
+            run = runs[profile]
+            figures = [figure(run, f"accept {metric}") for metric in ("precision", "coverage")]
+            trust.append([task, profile, *figures, f"{run['accepted when removed']:.3f}"])
+    harness.print_markdown(["task", *PEERS, *PROFILES, "default, texts not in train"], accuracy)
+    harness.print_markdown(
+        ["task", "profile", "precision", "coverage", "accepted if removed"], trust
+    )
+    ablations = {
+        task: {r["left out"]: r for r in runs["default"]["ablation"]}
+        for task, runs in results.items()
+    }
+    ablations = {task: table for task, table in ablations.items() if table}
+    rows = [
+        [channel, *(_ablated(table[channel]) for table in ablations.values())]
+        for channel in next(iter(ablations.values()), [])
+    ]
+    harness.print_markdown(["left out", *ablations], rows)
+
+
+def _ablated(row: dict[str, Any]) -> str:
+    return f"{row['top-1']:.3f} / {row['loss']:.3f}" + " †" * (row["consulted"] == "no")
+
+
+def main() -> None:
+    parser = harness.parser(__doc__, TASKS)
+    parser.add_argument("--peers", metavar="PYTHON", help="an interpreter with gilda and text2term")
+    options = parser.parse_args()
+    results: dict[str, dict[str, Any]] = {}
+    for task in options.task or TASKS:
+        workspace = options.runs / "mapping" / task
+        work = {p: partial(measure, workspace, options.data, task, p) for p in PROFILES}
+        if options.peers:
+            work |= {p: partial(measure_peer, workspace, task, p, options.peers) for p in PEERS}
+        results[task] = {
+            n: harness.remembered(workspace / f"{n}.json", run) for n, run in work.items()
+        }
+    print_tables(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""The default profile, with the pretrained encoder from the model hub."""
+
+import itertools
+
+import numpy as np
+import polars as pl
+import pytest
+
+from kblink import KblinkError
+from kblink.text.encoder import ENGLISH, MULTILINGUAL, choose_encoder, encode, load_encoder
+
+
+def test_the_default_profile_matches_meanings(copied):
+    copied.run("add", "ail", "--profile", "default", "--task", "map")
+    copied.run("build")
+    texts = ["feeling hot and feverish", "my skull hurts", "diabetic", "can't get any shut-eye"]
+    kb = copied.open()
+    answers = kb.map(texts)
+    assert [answer.match_id for answer in answers[:3]] == ["AIL:40", "AIL:21", "AIL:50"]
+    assert answers[1].match_evidence.startswith("close in meaning to")
+    assert kb.map("xqzzv wrrkp").match_status != "accept"
+
+
+def test_adapting_teaches_the_encoder_the_kbs_own_words(place):
+    """Made-up synonyms, which no pretrained model knows, in combinations that it never saw."""
+    colours = {"red": "zorp", "green": "blick", "blue": "vunt", "black": "quaz", "white": "jilm"}
+    things = {"hat": "wug", "boat": "fep", "door": "dax", "lamp": "tiv", "cup": "kem"}
+    sizes = ["huge", "tiny", "old", "new", "cheap", "heavy", "wet", "broken", "shiny", "flat"]
+    rows = [
+        (f"{size} {colour} {thing}", f"{size} {colours[colour]} {things[thing]}")
+        for size, colour, thing in itertools.product(sizes, colours, things)
+    ]
+    names, synonyms = zip(*rows, strict=True)
+    pl.DataFrame({"id": names, "name": names, "synonyms": synonyms}).write_csv(
+        place.root / "kb.csv"
+    )
+    place.run("add", "kb", place.root / "kb.csv", "--set", "adaptation.epochs=4")
+    place.run("build", "--until", "encoder")
+
+    def accuracy(model):
+        wanted = [f"lovely {c} {t}" for c in colours for t in things]
+        asked = [f"lovely {colours[c]} {things[t]}" for c in colours for t in things]
+        return np.mean((encode(model, asked) @ encode(model, wanted).T).argmax(axis=1) == range(25))
+
+    (adapted,) = place.root.glob("kbs/kb/outputs/encoder/*/model")
+    assert accuracy(load_encoder(ENGLISH)) < 0.3
+    assert accuracy(load_encoder(str(adapted))) > 0.7
+
+
+def test_a_vector_does_not_depend_on_its_batch():
+    model, texts = load_encoder(ENGLISH), ["fever", "sore", "a very sore knee", "a high fever"]
+    alone = np.concatenate([encode(model, [text]) for text in texts])
+    assert (encode(model, texts * 5)[:4] == alone).all()
+
+
+def test_an_encoder_that_cannot_be_loaded_names_the_remedy(tmp_path):
+    with pytest.raises(KblinkError, match="--profile fast"):
+        load_encoder(str(tmp_path / "absent"))
+
+
+@pytest.mark.parametrize(
+    ("setting", "tags", "names", "chosen"),
+    [
+        ("auto", ["en-GB", None], ["Fever", "Pain"], ENGLISH),
+        ("auto", ["de", "de"], ["Fieber", "Schmerz"], MULTILINGUAL),
+        ("auto", [None], ["发烧"], MULTILINGUAL),
+        ("my/model", ["de"], ["Fieber"], "my/model"),
+    ],
+)
+def test_the_encoder_follows_the_language(setting, tags, names, chosen):
+    assert choose_encoder(setting, tags, names) == chosen

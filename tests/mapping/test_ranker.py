@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+from kblink.evaluation.calibration import Calibration, sigmoid
+from kblink.mapping.ranker import Correction, rank
+from kblink.mapping.ranker_training import Lesson, learn, loss
+from kblink.mapping.slate import NIL, Slate
+from kblink.mapping.trials import outcomes
+from kblink.search import nearest, quantise, unit
+
+
+def lesson(phrases, seed):
+    """Four candidates, of which the one with the most similar description is right."""
+    random = np.random.default_rng(seed)
+    entity = np.tile([0, 1, 2, 3, NIL], phrases)
+    features = {
+        name: random.uniform(0.5, 0.7, len(entity)) * (entity != NIL)
+        for name in ("characters_names", "words_descriptions")
+    }
+    phrase, ones = np.repeat(np.arange(phrases), 5), np.ones(len(entity), dtype=int)
+    slate = Slate(phrase, entity, 2 * ones, -ones, features)
+    telling = features["words_descriptions"]
+    return Lesson(slate, telling == slate.highest(telling), with_use=True)
+
+
+def test_training_overrules_the_default_weights():
+    unseen, correction = lesson(200, seed=2), learn(lesson(600, seed=1), [], seed=0)
+    assert outcomes(unseen, []).right.mean() < 0.5
+    assert outcomes(unseen, [correction]).right.mean() > 0.8
+    stored = Correction.from_json(correction.to_json())
+    assert (rank(unseen.slate, [stored]) == rank(unseen.slate, [correction])).all()
+
+
+def test_the_gradient_is_that_of_the_loss():
+    taught, random = lesson(6, seed=0), np.random.default_rng(0)
+    arguments = random.normal(size=(30, 3)), random.normal(size=30), taught.slate, taught.targets
+    weights = random.normal(size=3 * 13 + 24)
+    numeric = approx_fprime(weights, lambda w: loss(w, *arguments)[0], 1e-7)
+    assert loss(weights, *arguments)[1] == pytest.approx(numeric, abs=1e-3)
+
+
+def overconfident(n, seed):
+    random = np.random.default_rng(seed)
+    logits = random.normal(4, 4, n)
+    return logits, random.random(n) < sigmoid(0.5 * logits - 1)
+
+
+def test_calibration_finds_the_true_probabilities_and_meets_the_target():
+    calibration = Calibration.fit(*overconfident(5000, seed=0), precision=0.9)
+    assert (calibration.slope, calibration.intercept) == pytest.approx((0.5, -1), abs=0.1)
+    logits, right = overconfident(20_000, seed=1)
+    assert 0.9 <= right[calibration.confidence(logits) >= calibration.threshold].mean() < 0.93
+
+
+def test_a_model_that_is_never_sure_enough_accepts_nothing():
+    logits = np.full(400, 8.0)
+    calibration = Calibration.fit(logits, np.arange(400) % 2 == 0, precision=0.95)
+    assert calibration.confidence(logits).max() < calibration.threshold
+
+
+def test_search_is_exact_and_the_same_in_any_batch():
+    random = np.random.default_rng(0)
+    queries, index = random.normal(size=(40, 384)), random.normal(size=(900, 384))
+    rows, cosines = nearest(quantise(queries), quantise(index), 3)
+    true = np.sort(unit(queries) @ unit(index).T)[:, :-4:-1]
+    assert cosines == pytest.approx(true, abs=1e-3)
+    alone_rows, alone_cosines = nearest(quantise(queries[7:8]), quantise(index), 3)
+    assert (alone_rows[0] == rows[7]).all()
+    assert (alone_cosines[0] == cosines[7]).all()
