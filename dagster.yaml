@@ -1,7 +1,7 @@
 telemetry:
   enabled: false
 
-# Training steps share the `gpu` pool, and run one at a time.
+# Training steps share the `gpu` pool, and run one at a time. Raise the limit to your GPUs' number.
 concurrency:
   pools:
     granularity: op
@@ -11,6 +11,13 @@ concurrency:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+
+# Sensors look at files twice a minute, and each look leaves a record.
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1
+      failure: 30
 
 python_logs:
   python_log_level: INFO

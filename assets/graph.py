@@ -10,6 +10,8 @@ from kblink.assets.space import SPACE
 from kblink.assets.step import StepSpec, step
 from kblink.settings import Settings
 from kblink.workspace.config import Workspace
+from kblink.workspace.downloads import is_url
+from kblink.workspace.files import file_digests
 from kblink.workspace.step import Step, Summary
 from kblink.workspace.store import Output
 
@@ -47,10 +49,13 @@ def parents_of(steps: Sequence[StepSpec]) -> dict[str, list[str]]:
 def is_built(workspace: Workspace, kb: str) -> bool:
     """Whether every step would be reused."""
     settings, store = workspace.settings(kb), workspace.store(kb)
+    if any(map(is_url, settings.sources)):
+        return False  # Only the build's own request can tell.
     outputs: dict[str, Output] = {}
     for spec in steps_of(settings):
         inputs = {need: outputs[need] for need in spec.needs}
-        fingerprint = spec.fingerprint(settings, inputs, spec.paths(workspace, settings))
+        files = [file_digests(path) for path in spec.files(workspace, kb)]
+        fingerprint = spec.fingerprint(settings, inputs, files)
         if (output := store.find(spec.name, fingerprint)) is None:
             return False
         outputs |= dict.fromkeys(spec.assets, output)

@@ -1,13 +1,36 @@
-"""The release that answers queries."""
+"""The release that answers queries, and the gate before it."""
 
+import time
 from collections.abc import Sequence
 
 import dagster as dg
 
-from kblink.assets.reporting import failing_clearly
+from kblink.assets.reporting import Context, failing_clearly, progress_log
+from kblink.assets.tags import FORCED, UNATTENDED
+from kblink.operations.promotion import Build, judge, promote
 from kblink.resources.workspace import WorkspaceResource
 from kblink.workspace import warehouse
-from kblink.workspace.releases import REPORT_PAGE, publish
+from kblink.workspace.config import Workspace
+from kblink.workspace.releases import REPORT_PAGE, standing_pointer
+from kblink.workspace.retention import prune
+
+GATE = "fit_to_release"
+
+
+def gate_check(kb: str, built: Sequence[str]) -> dg.AssetChecksDefinition:
+    @dg.asset_check(asset=dg.AssetKey([kb, "report"]), name=GATE, blocking=True)
+    def gate(
+        context: dg.AssetCheckExecutionContext, workspace: WorkspaceResource
+    ) -> dg.AssetCheckResult:
+        """The build is not worse than the live release, and has not lost too many entities."""
+        with failing_clearly():
+            opened = workspace.open()
+            verdict = judge(_build(context, opened, kb, built), progress_log(context, f"{kb}/gate"))
+            if verdict.outcome == "refused":
+                _tidy(opened, kb)
+        return dg.AssetCheckResult(passed=verdict.outcome != "refused", description=verdict.reason)
+
+    return gate
 
 
 def release_asset(kb: str, built: Sequence[str]) -> dg.AssetsDefinition:
@@ -26,18 +49,38 @@ def release_asset(kb: str, built: Sequence[str]) -> dg.AssetsDefinition:
         """The set of models that answers queries, and its tables in the warehouse."""
         with failing_clearly():
             opened = workspace.open()
-            store = opened.store(kb)
-            live = publish(store, store.inputs(built, context.run.run_id))
-            warehouse.refresh(opened)
+            store, progress = opened.store(kb), progress_log(context, f"{kb}/release")
+            live, verdict = promote(_build(context, opened, kb, built), progress)
+            _tidy(opened, kb)
             shown = warehouse.live_release_id(opened, kb)
         return dg.MaterializeResult(
             data_version=dg.DataVersion(live.release_id),
             metadata={
                 "release": live.release_id,
                 "build": live.build_id,
+                "verdict": verdict.reason,
                 "report": dg.MetadataValue.path(store.folder / REPORT_PAGE),
             },
-            check_results=[dg.AssetCheckResult(passed=shown == live.release_id)],
+            check_results=[dg.AssetCheckResult(passed=shown == standing_pointer(store).release_id)],
         )
 
     return release
+
+
+def _build(context: Context, workspace: Workspace, kb: str, built: Sequence[str]) -> Build:
+    run = context.run
+    record = context.instance.get_run_record_by_id(run.run_id)
+    return Build(
+        workspace,
+        kb,
+        run.run_id,
+        workspace.store(kb).inputs(built, run.run_id),
+        started=(record and record.start_time) or time.time(),
+        unattended=UNATTENDED in run.tags,
+        forced=run.tags.get(FORCED) == "true",
+    )
+
+
+def _tidy(workspace: Workspace, kb: str) -> None:
+    prune(workspace, kb)
+    warehouse.refresh(workspace)

@@ -12,6 +12,8 @@ from kblink.errors import KblinkError
 from kblink.evaluation.charts import curves_chart
 from kblink.workspace.store import Output
 
+Context = dg.AssetExecutionContext | dg.AssetCheckExecutionContext | dg.OpExecutionContext
+
 _SECONDS_BETWEEN_LINES = 10
 
 
@@ -19,7 +21,7 @@ class Progress(Protocol):
     def __call__(self, message: str, final: bool = False) -> None: ...
 
 
-def progress_log(context: dg.AssetExecutionContext, label: str) -> Progress:
+def progress_log(context: Context, label: str) -> Progress:
     """A function that steps may call often: it passes on a line every few seconds."""
     last = time.monotonic()
 

@@ -1,35 +1,53 @@
 """What the user brings: the KB's source, and labelled texts."""
 
 import warnings
+from pathlib import Path
 
 import dagster as dg
 
-from kblink.assets.reporting import failing_clearly
+from kblink.assets.reporting import failing_clearly, progress_log
 from kblink.assets.step import step
+from kblink.assets.tags import UNATTENDED
 from kblink.resources.workspace import WorkspaceResource
+from kblink.workspace.config import Workspace
+from kblink.workspace.decisions import review_files
+from kblink.workspace.downloads import fetch, is_url, shown
 from kblink.workspace.files import digest, file_digests
 from kblink.workspace.step import Step, Summary
+from kblink.workspace.watched import label_files, wait_until_quiet, watched_files
 
 
 def source_asset(kb: str) -> dg.SourceAsset:
     warnings.filterwarnings("ignore", ".*observable_source_asset", dg.BetaWarning)
 
     @dg.observable_source_asset(key=[kb, "source"], group_name=kb)
-    def source(workspace: WorkspaceResource) -> dg.ObserveResult:
-        """The KB's files, versioned by their content."""
+    def source(context: dg.OpExecutionContext, workspace: WorkspaceResource) -> dg.ObserveResult:
+        """The KB's files, fetched if they are URLs, and versioned by their content."""
+        progress = progress_log(context, f"{kb}/source")
         with failing_clearly():
             opened = workspace.open()
-            sources = opened.settings(kb).sources
-            version = digest([file_digests(opened.path(written)) for written in sources])
-        return dg.ObserveResult(data_version=dg.DataVersion(version), metadata={"files": sources})
+            settings = opened.settings(kb)
+            for url in filter(is_url, settings.sources):
+                fetch(url, opened.path(url), settings.download_seconds, progress)
+            if UNATTENDED in context.run.tags:
+                wait_until_quiet(watched_files(opened, kb), settings.watch.settle_seconds, progress)
+            version = digest([file_digests(path) for path in _source_files(opened, kb)])
+        return dg.ObserveResult(
+            data_version=dg.DataVersion(version),
+            metadata={"files": [shown(source) for source in settings.sources]},
+        )
 
     return source
+
+
+def _source_files(workspace: Workspace, kb: str) -> list[Path]:
+    return [workspace.path(source) for source in workspace.settings(kb).sources]
 
 
 @step(
     makes=("entities", "names", "descriptions", "edges"),
     settings=("format", "roots", "languages", "reading"),
-    files=lambda settings: settings.sources,
+    files=_source_files,
     checks=("read_cleanly",),
     kinds=("parquet",),
 )
@@ -43,7 +61,12 @@ def tables(step: Step) -> Summary:
 def _labelled(step: Step) -> Summary:
     from kblink.labels.build import build_labels
 
-    return build_labels(step, step.files[0] if step.files else None)
+    return build_labels(step)
+
+
+def _training_files(workspace: Workspace, kb: str) -> list[Path]:
+    labelled = label_files(workspace, workspace.settings(kb).labels)
+    return labelled + review_files(workspace.decisions(kb))
 
 
 _LABELLED = {
@@ -54,19 +77,23 @@ _LABELLED = {
 }
 
 
-@step(files=lambda settings: [settings.labels], **_LABELLED)
+@step(files=_training_files, **_LABELLED)
 def labels(step: Step) -> Summary:
-    """The labelled texts to train on, with their ids brought up to date."""
+    """The labelled texts and the decisions to train on, with their ids brought up to date."""
     return _labelled(step)
 
 
-@step(files=lambda settings: [settings.dev], **_LABELLED)
+@step(files=lambda workspace, kb: label_files(workspace, workspace.settings(kb).dev), **_LABELLED)
 def dev_labels(step: Step) -> Summary:
     """The labelled texts to calibrate on."""
     return _labelled(step)
 
 
-@step(files=lambda settings: [settings.test], when=lambda s: bool(s.test), **_LABELLED)
+@step(
+    files=lambda workspace, kb: label_files(workspace, workspace.settings(kb).test),
+    when=lambda s: bool(s.test),
+    **_LABELLED,
+)
 def test_labels(step: Step) -> Summary:
     """The labelled texts that only the report sees."""
     return _labelled(step)

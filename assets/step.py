@@ -9,13 +9,15 @@ from typing import Any
 import dagster as dg
 
 from kblink.assets.reporting import failing_clearly, progress_log, result
+from kblink.errors import KblinkError
 from kblink.resources.compute import ComputeResource
 from kblink.resources.workspace import WorkspaceResource
 from kblink.settings import Settings
 from kblink.workspace import warehouse
 from kblink.workspace.config import Workspace
 from kblink.workspace.files import digest, file_digests
-from kblink.workspace.releases import live_release
+from kblink.workspace.releases import standing_release
+from kblink.workspace.schemas import BUILT
 from kblink.workspace.step import Step, Summary
 from kblink.workspace.store import Output
 
@@ -31,7 +33,7 @@ class StepSpec:
     """The assets that it reads. Those that a KB does not build are left out."""
     settings: tuple[str, ...] = ()
     """The settings that it reads: dotted keys, or whole sections."""
-    files: Callable[[Settings], Sequence[str | None]] = lambda settings: ()
+    files: Callable[[Workspace, str], Sequence[Path]] = lambda workspace, kb: ()
     """The user's files that it reads."""
     version: int = 1
     """Raise it when the same inputs should give another output."""
@@ -54,14 +56,10 @@ class StepSpec:
     def code_version(self, settings: Settings) -> str:
         return f"{self.version}-{digest(settings.pick(self.settings))[:8]}"
 
-    def paths(self, workspace: Workspace, settings: Settings) -> list[Path]:
-        return [workspace.path(file) for file in self.files(settings) if file]
-
     def fingerprint(
-        self, settings: Settings, inputs: Mapping[str, Output], paths: Sequence[Path]
+        self, settings: Settings, inputs: Mapping[str, Output], files: Sequence[dict[str, str]]
     ) -> str:
         versions = {name: output.version for name, output in inputs.items()}
-        files = [file_digests(path) for path in paths]
         return digest([self.version, settings.pick(self.settings), versions, files])
 
 
@@ -93,6 +91,7 @@ def step_assets(
         check_specs=[dg.AssetCheckSpec(name, asset=check_key) for name in spec.checks],
         can_subset=True,
         pool="gpu" if spec.trains else None,
+        op_tags={"dagster-celery/queue": "gpu" if spec.trains else "cpu"},
     )
     def materialise(
         context: dg.AssetExecutionContext, workspace: WorkspaceResource, compute: ComputeResource
@@ -128,23 +127,32 @@ def _run(
 ) -> tuple[Output, bool]:
     settings, store = workspace.settings(kb), workspace.store(kb)
     inputs = store.inputs(spec.needs, build_id)
-    paths = spec.paths(workspace, settings)
+    paths = spec.files(workspace, kb)
+    files = [file_digests(path) for path in paths]
 
     def compute(output: Path, scratch: Path) -> Summary:
         folders = {name: upstream.folder for name, upstream in inputs.items()}
         claim = machine.device(workspace, settings.device) if spec.trains else nullcontext("cpu")
         with claim as device:
             threads = machine.thread_count()
-            return spec.compute(
+            summary = spec.compute(
                 Step(settings, folders, output, scratch, progress, device, threads, kb, paths)
             )
+        for path, before in zip(paths, files, strict=True):
+            # Else the output would be found again under the hash of a content that it never saw.
+            if file_digests(path) != before:
+                raise KblinkError(f"{path} changed while it was read. Build again.")
+        return summary
 
-    fingerprint = spec.fingerprint(settings, inputs, paths)
     output, reused = store.produce(
-        spec.name, fingerprint, compute, inputs=inputs, build_id=build_id
+        spec.name,
+        spec.fingerprint(settings, inputs, files),
+        compute,
+        assets=spec.assets,
+        inputs=inputs,
+        read=[digest(each) for each in files],
+        build_id=build_id,
     )
-    for name in spec.assets:
-        store.record(name, output, build_id)
-    if spec.assets[0] in warehouse.TABLES and not live_release(store):
+    if spec.assets[0] in BUILT and not standing_release(store):
         warehouse.refresh(workspace)
     return output, reused

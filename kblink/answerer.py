@@ -1,18 +1,25 @@
 """Answering rows from a KB's live release, whose models are loaded when first needed."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kblink.errors import KblinkError
 from kblink.kb.entities import Entities
+from kblink.operations.decisions import Decisions, overrule, with_decided_spans
 from kblink.results import Link, Match, Query
+from kblink.settings.resolve import Task
 from kblink.workspace.config import Workspace
-from kblink.workspace.releases import live_release
+from kblink.workspace.decisions import read_decisions, review_files
+from kblink.workspace.releases import Release, live_in_use
 from kblink.workspace.store import Output
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from kblink.linking.linker import Linker
     from kblink.mapping.mapper import Mapper
     from kblink.mapping.pairs import Phrase
@@ -23,12 +30,33 @@ DEFAULT_TOP, MAX_TOP = 5, 1000
 class Answerer:
     """A row is a query, or the reason why it was refused."""
 
-    def __init__(self, workspace: Workspace, kb: str) -> None:
+    def __init__(self, workspace: Workspace, kb: str, release: Release | None = None) -> None:
+        """By default it answers from the live release, which is kept for as long as it exists."""
         self.workspace, self.store = workspace, workspace.store(kb)
-        live = live_release(self.store)
-        if live is None:
+        if release is None:
+            use = ExitStack()
+            weakref.finalize(self, use.close)
+            release = use.enter_context(live_in_use(self.store))
+        if release is None:
             raise KblinkError(f"{kb} has no release yet. Build one with `kblink build {kb}`.")
-        self.release, self._outputs = live.release_id, live.folders(self.store)
+        self.release, self._outputs = release.release_id, release.folders(self.store)
+        self._decided: tuple[list[Path], Decisions] = [], Decisions([])
+
+    @property
+    def tasks(self) -> list[Task]:
+        models: dict[Task, str] = {"map": "mapper", "link": "k_ned"}
+        return [task for task, asset in models.items() if asset in self._outputs]
+
+    @property
+    def models(self) -> list[str]:
+        return list(self._mapper.model.calibrations)
+
+    def decisions(self) -> Decisions:
+        """As they are now. Unlike the models, they are read again when a review has come."""
+        files = review_files(self.workspace.decisions(self.store.kb))
+        if files != self._decided[0]:
+            self._decided = files, Decisions(read_decisions(files))
+        return self._decided[1]
 
     def map(
         self,
@@ -39,12 +67,16 @@ class Answerer:
         model: str = "hybrid",
     ) -> list[Match]:
         with self._naming_damage():
-            found = iter(self._mapper.map(_usable(rows, top), top=top, under=under, model=model))
+            queries = _usable(rows, top)
+            matches = self._mapper.map(queries, top=top, under=under, model=model)
+        found = iter(self.decided([q._replace(start=None) for q in queries], matches, under, top))
         return [self._refusal(row) if isinstance(row, str) else next(found) for row in rows]
 
     def link(self, rows: Sequence[Query | str], *, top: int = DEFAULT_TOP) -> list[list[Link]]:
         with self._naming_damage():
-            found = iter(self._linker.link(_usable(rows, top), top))
+            queries, decisions = _usable(rows, top), self.decisions()
+            linked = zip(queries, self._linker.link(queries, top), strict=True)
+            found = iter([self._decided_links(*both, decisions, top) for both in linked])
         return [
             [Link(**vars(self._refusal(row)), start=None, end=None, mention=None)]
             if isinstance(row, str)
@@ -52,9 +84,46 @@ class Answerer:
             for row in rows
         ]
 
+    def decided(
+        self, queries: Sequence[Query], answers: Sequence[Match], under: str | None, top: int = 1
+    ) -> list[Match]:
+        """The answers for phrases or for spans, as reviewers have overruled them."""
+        decisions, overruled = self.decisions(), list(answers)
+        if not decisions.in_force:
+            return overruled
+        branch = self.entities.branch(under) if under and self.entities.current(under) else None
+        for at, query in enumerate(queries):
+            if query.start is None:
+                decision = decisions.on_phrase(query)
+            else:
+                decision = next(iter(decisions.on_mentions(query)), None)
+            if decision:
+                allowed = self._allowed(query, branch)
+                overruled[at] = overrule(answers[at], decision, self.entities, allowed, top)
+        return overruled
+
+    def _decided_links(
+        self, query: Query, found: list[Link], decisions: Decisions, top: int
+    ) -> list[Link]:
+        decided = []
+        for decision in decisions.on_mentions(query):
+            span = query._replace(start=decision.start, end=decision.end)
+            link = found[0] if span == query else self._linker.link([span], top)[0][0]
+            decided.append(overrule(link, decision, self.entities, self._allowed(query), top))
+        return with_decided_spans(found, decided) if decided else found
+
+    def _allowed(self, query: Query, branch: "np.ndarray | None" = None) -> Callable[[str], bool]:
+        entities = self.entities
+        given = {each for written in query.candidates or () for each in entities.current(written)}
+        return lambda entity_id: (
+            (not query.candidates or entity_id in given)
+            and (branch is None or branch[entities.number[entity_id]])
+        )
+
     @cached_property
     def entities(self) -> Entities:
-        return Entities.load(self._outputs["entities"])
+        with self._naming_damage():
+            return Entities.load(self._outputs["entities"])
 
     @cached_property
     def _mapper(self) -> "Mapper":

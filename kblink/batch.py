@@ -10,6 +10,8 @@ from typing import Any
 import polars as pl
 
 from kblink.answerer import Answerer
+from kblink.errors import KblinkError
+from kblink.operations.review import for_review
 from kblink.result_tables import link_table, match_table, with_links, with_matches
 from kblink.settings.resolve import Task
 from kblink.tables.read import read_batches
@@ -49,7 +51,7 @@ def answer_table(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The user's table with its answers, and the answers with only their row and text."""
     queries = read_queries(table, column, spans=task == "link")
-    texts = read_texts(table, column, spans=False).select("text", "context")
+    texts = read_texts(table, column, spans=False).select("text", "context", "candidates")
     if task == "map":
         matches = match_table(answerer.map(queries, **options))
         return with_matches(table, matches), texts.with_row_index("row", first_row).hstack(matches)
@@ -70,7 +72,7 @@ def answer_file(
     statuses: Counter[str] = Counter()
     done = 0
     with recording(
-        answerer.store, "mappings" if task == "map" else "links", str(source.path)
+        answerer.store, "mappings" if task == "map" else "links", str(source.path), options
     ) as record:
         for table in source.parts():
             output, answers = answer_table(
@@ -87,9 +89,13 @@ def answer_file(
 
 
 @contextmanager
-def output_writer(path: Path, kb: str, *, raw: bool = False) -> Iterator[Write]:
+def output_writer(
+    path: Path, kb: str, *, raw: bool = False, review: bool = False
+) -> Iterator[Write]:
+    parts: list[pl.DataFrame] = []
     if path.name.lower().endswith(".sssom.tsv"):
-        parts: list[pl.DataFrame] = []
+        if review:
+            raise KblinkError("--for-review needs a plain table, such as .xlsx, and not SSSOM.")
         yield lambda _, answers: parts.append(answers.drop("match_ranking", "context"))
         table = pl.concat(parts)
         write_sssom(
@@ -97,4 +103,6 @@ def output_writer(path: Path, kb: str, *, raw: bool = False) -> Iterator[Write]:
         )
     else:
         with table_writer(path, raw=raw) as write:
-            yield lambda output, _: write(output)
+            yield lambda output, _: parts.append(output) if review else write(output)
+            if review:
+                write(for_review(pl.concat(parts, how="vertical_relaxed")))

@@ -1,1 +1,1 @@
-"""Jobs, executors and the Definitions of a workspace."""
+"""Jobs, schedules, sensors, executors and the Definitions of a workspace."""

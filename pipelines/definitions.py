@@ -2,12 +2,13 @@
 
 import dagster as dg
 
+from kblink.pipelines.automation import automation
 from kblink.pipelines.jobs import kb_definitions, with_resources
 from kblink.workspace.config import Workspace
 
 
 def workspace_definitions(workspace: Workspace) -> dg.Definitions:
-    kbs = [kb_definitions(workspace, kb) for kb in workspace.kbs]
+    kbs = [make(workspace, kb) for kb in workspace.kbs for make in (kb_definitions, automation)]
     return with_resources(workspace, workspace.options.executor, *kbs)
 
 

@@ -1,14 +1,47 @@
 """Where steps run."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import dagster as dg
 
 from kblink.devices import available_threads
+from kblink.pipelines import cluster
+from kblink.pipelines.recovery import supervised
+from kblink.workspace.config import Workspace
 
 # Steps are forked from a process that has these loaded, which saves each of them seconds.
 _PRELOADED = ["kblink.pipelines.jobs", "pandas", "pyarrow.dataset", "scipy.optimize"]
 
 
-def executor(name: str) -> dg.ExecutorDefinition:
+class _Supervised(dg.Executor):
+    """Another executor, run under `supervised`. No other hook lasts as long as a run's process."""
+
+    def __init__(self, inner: dg.Executor, workspace: Workspace) -> None:
+        self._inner, self._workspace = inner, workspace
+
+    @property
+    def retries(self) -> Any:
+        return self._inner.retries
+
+    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
+        with supervised(self._workspace, plan_context.instance, plan_context.run_id):
+            yield from self._inner.execute(plan_context, execution_plan)
+
+
+def executor(workspace: Workspace, name: str) -> dg.ExecutorDefinition:
+    inner = _plain(name)
+
+    def create(context: dg.InitExecutorContext) -> dg.Executor:
+        assert inner.executor_creation_fn is not None
+        return _Supervised(inner.executor_creation_fn(context), workspace)
+
+    return dg.ExecutorDefinition(inner.name, inner.config_schema, inner.get_requirements, create)
+
+
+def _plain(name: str) -> dg.ExecutorDefinition:
+    if name == "celery":
+        return cluster.executor()
     if name == "in-process":
         return dg.in_process_executor
     return dg.multiprocess_executor.configured(

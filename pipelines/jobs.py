@@ -4,7 +4,7 @@ import dagster as dg
 
 from kblink.assets.batches import batch_asset
 from kblink.assets.graph import parents_of, steps_of
-from kblink.assets.release import release_asset
+from kblink.assets.release import GATE, gate_check, release_asset
 from kblink.assets.sources import source_asset
 from kblink.assets.step import step_assets
 from kblink.errors import KblinkError
@@ -31,12 +31,14 @@ def kb_definitions(workspace: Workspace, kb: str, until: str = "release") -> dg.
         )
     last = next((spec.assets for spec in steps if until in spec.assets), [until])
     selection = dg.AssetSelection.assets(*(dg.AssetKey([kb, name]) for name in last)).upstream()
+    if until != "release":
+        selection -= dg.AssetSelection.checks(dg.AssetCheckKey(dg.AssetKey([kb, "report"]), GATE))
     job = dg.define_asset_job(
         job_name(kb),
         selection | dg.AssetSelection.assets(dg.AssetKey([kb, "source"])),
         description=f"Build {kb} from its source. Unchanged steps are reused.",
     )
-    return dg.Definitions(assets=assets, jobs=[job])
+    return dg.Definitions(assets=assets, asset_checks=[gate_check(kb, built)], jobs=[job])
 
 
 def with_resources(
@@ -46,7 +48,7 @@ def with_resources(
         "workspace": WorkspaceResource(root=str(workspace.root)),
         "compute": ComputeResource(),
     }
-    shared = dg.Definitions(resources=resources, executor=executor(executor_name))
+    shared = dg.Definitions(resources=resources, executor=executor(workspace, executor_name))
     return dg.Definitions.merge(shared, *definitions) if definitions else shared
 
 

@@ -1,30 +1,52 @@
 """Running a build from outside the UI, in the workspace's own Dagster instance."""
 
 import dagster as dg
+from sqlalchemy.exc import DBAPIError
 
 from kblink.assets.graph import is_built
+from kblink.assets.release import GATE
+from kblink.assets.tags import FORCED
 from kblink.errors import KblinkError
+from kblink.pipelines.cluster import dagster_home
 from kblink.pipelines.jobs import build_job
 from kblink.workspace.config import Workspace
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def run_build(workspace: Workspace, kb: str, until: str = "release") -> None:
+def run_build(
+    workspace: Workspace, kb: str, until: str = "release", force: bool = False
+) -> str | None:
+    """Returns why the build went live or did not, if it got that far."""
     # Starting a process for each step is most of the cost of a build with nothing to do.
     executor = "in-process" if is_built(workspace, kb) else workspace.options.executor
     arguments = (str(workspace.root), kb, until, executor)
     job = dg.build_reconstructable_job(build_job.__module__, build_job.__name__, arguments)
     job.get_definition()
-    with (
-        dg.DagsterInstance.from_config(str(workspace.root)) as instance,
-        dg.execute_job(job, instance, run_config=_QUIET) as result,
-    ):
-        if not result.success:
-            raise KblinkError(_cause(result))
+    tags = {FORCED: "true"} if force else {}
+    try:
+        with (
+            dg.DagsterInstance.from_config(str(dagster_home(workspace))) as instance,
+            dg.execute_job(job, instance, run_config=_QUIET, tags=tags) as result,
+        ):
+            if not result.success:
+                raise KblinkError(_cause(result))
+            return _verdict(result)
+    except DBAPIError as error:
+        raise KblinkError(f"Dagster's run storage failed: {error.orig}") from None
+
+
+def _verdict(result: dg.JobExecutionResult) -> str | None:
+    for event in result.get_asset_materialization_events():
+        if verdict := event.step_materialization_data.materialization.metadata.get("verdict"):
+            return str(verdict.value)
+    return None
 
 
 def _cause(result: dg.JobExecutionResult) -> str:
+    for check in result.get_asset_check_evaluations():
+        if check.check_name == GATE and not check.passed:
+            return f"The gate refused it. {check.description}"
     for event in result.get_step_failure_events():
         failure = event.step_failure_data
         if failure.user_failure_data and failure.user_failure_data.description:
@@ -35,4 +57,7 @@ def _cause(result: dg.JobExecutionResult) -> str:
             f"The step {event.step_key} failed: {message}\n"
             f"`kblink ui` shows the details, under the run {result.run_id[:8]}."
         )
+    for event in result.all_events:
+        if event.is_job_failure and (error := event.job_failure_data.error):
+            return f"The run failed: {error.message.strip()}"
     return "The build was stopped before it finished. The next one reuses its finished steps."

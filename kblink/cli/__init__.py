@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kblink.cli import answer, build, configure, query
+from kblink.cli import answer, build, configure, query, releases
 from kblink.errors import KblinkError
 from kblink.workspace import ENVIRONMENT_VARIABLE
 
@@ -23,8 +23,12 @@ app.command()(configure.settings)
 app.command()(build.build)
 app.command("map")(answer.map_)
 app.command()(answer.link)
+app.command()(releases.review)
+app.command()(releases.releases)
+app.command()(releases.rollback)
 app.command()(query.sql)
 app.command()(build.ui)
+app.command()(build.worker)
 
 
 def _print_version(wanted: bool) -> None:

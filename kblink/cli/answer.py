@@ -28,6 +28,10 @@ Top = Annotated[
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of an XLSX input.")]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="The encoding of the input.")]
 Context = Annotated[str | None, typer.Option(metavar="TEXT", help="The document around each TEXT.")]
+ForReview = Annotated[
+    bool,
+    typer.Option("--for-review", help="Add `entity_id` to fill in, and put doubtful rows first."),
+]
 
 
 def map_(
@@ -44,12 +48,13 @@ def map_(
     context: Context = None,
     sheet: Sheet = None,
     encoding: Encoding = "utf-8",
+    for_review: ForReview = False,
     raw: Raw = False,
     workspace: Folder = None,
 ) -> None:
     """Map each whole phrase to an entity."""
     answerer, given = _prepare(workspace, name, texts, context, input_file, column, sheet, encoding)
-    _answer(answerer, "map", given, output, raw, top, under=under, model=model)
+    _answer(answerer, "map", given, output, raw, for_review, top, under=under, model=model)
 
 
 def link(
@@ -62,12 +67,13 @@ def link(
     context: Context = None,
     sheet: Sheet = None,
     encoding: Encoding = "utf-8",
+    for_review: ForReview = False,
     raw: Raw = False,
     workspace: Folder = None,
 ) -> None:
     """Link each mention in a text to an entity."""
     answerer, given = _prepare(workspace, name, texts, context, input_file, column, sheet, encoding)
-    _answer(answerer, "link", given, output, raw, top)
+    _answer(answerer, "link", given, output, raw, for_review, top)
 
 
 def _prepare(
@@ -102,6 +108,7 @@ def _answer(
     given: "Source | pl.DataFrame",
     output: Path | None,
     raw: bool,
+    review: bool,
     top: int | None,
     **options: Any,
 ) -> None:
@@ -110,12 +117,12 @@ def _answer(
     if top is not None:
         options["top"] = top
     if isinstance(given, Source):
-        with output_writer(output or Path("-"), answerer.store.kb, raw=raw) as write:
+        with output_writer(output or Path("-"), answerer.store.kb, raw=raw, review=review) as write:
             statuses = answer_file(answerer, task, given, write, progress=occasionally(), **options)
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
         say(f"{statuses.total():,} answers from release {answerer.release}: {counts or 'none'}.")
-    elif output:
-        with output_writer(output, answerer.store.kb, raw=raw) as write:
+    elif output or review:
+        with output_writer(output or Path("-"), answerer.store.kb, raw=raw, review=review) as write:
             write(*answer_table(answerer, task, given, None, 1, **options))
     else:
         _show(answer_table(answerer, task, given, None, 1, **options)[1], with_rankings=bool(top))

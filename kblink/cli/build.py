@@ -1,9 +1,9 @@
-"""`build` and `ui`: the commands that start Dagster."""
+"""`build`, `ui` and `worker`: the commands that start Dagster."""
 
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -21,6 +21,9 @@ def build(
         str | None, typer.Argument(metavar="[NAME]", help="By default, every KB.")
     ] = None,
     until: Annotated[str, typer.Option(metavar="ASSET", help="Stop after this asset.")] = "release",
+    force: Annotated[
+        bool, typer.Option("--force", help="Go live even if the gate or a rollback says no.")
+    ] = False,
     workspace: Folder = None,
 ) -> None:
     """Build a KB as a Dagster run, reusing every step that has not changed."""
@@ -35,11 +38,12 @@ def build(
     failures = []
     for kb in names:
         try:
-            run_build(opened, kb, until)
+            verdict = run_build(opened, kb, until, force)
         except KblinkError as error:
-            failures.append(f"{kb} was not built. {error}")
+            failures.append(f"{kb} has no new release. {error}")
         else:
-            if until == "release":
+            if verdict:
+                say(verdict)
                 _summarise(opened.store(kb))
     if failures:
         raise KblinkError("\n".join(failures))
@@ -49,16 +53,35 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, workspace: Folder = None
 ) -> None:
     """Serve the Dagster UI on this machine only, and run its daemon."""
+    from kblink.pipelines.cluster import dagster_home
     from kblink.workspace.config import Workspace
 
-    root = str(Workspace.create(find(workspace).root).root)
+    opened = Workspace.create(find(workspace).root)
+    root, home = str(opened.root), str(dagster_home(opened))
     os.chdir(root)
     # Dagster starts its daemon and its web server by name.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    environment = os.environ | {"DAGSTER_HOME": root, ENVIRONMENT_VARIABLE: root, "PATH": path}
+    environment = os.environ | {"DAGSTER_HOME": home, ENVIRONMENT_VARIABLE: root, "PATH": path}
     say(f"Starting the Dagster UI at http://127.0.0.1:{port}. Ctrl-C stops it.")
     arguments = ["dev", "--workspace", "workspace.yaml", "--host", "127.0.0.1", "--port", str(port)]
     os.execve(sys.executable, [sys.executable, "-m", "dagster", *arguments], environment)
+
+
+def worker(
+    queue: Annotated[
+        Literal["cpu", "gpu"], typer.Argument(help="gpu takes the training steps, cpu the rest.")
+    ],
+    concurrency: Annotated[int, typer.Option(min=1, help="How many steps at a time.")] = 1,
+    workspace: Folder = None,
+) -> None:
+    """Run the steps of builds on this machine, for a workspace whose executor is celery."""
+    opened = find(workspace)
+    if opened.options.executor != "celery":
+        raise KblinkError('No step would come. Put executor = "celery" at the top of kblink.toml.')
+    from kblink.pipelines.cluster import work
+
+    os.environ[ENVIRONMENT_VARIABLE] = str(opened.root)
+    work(queue, concurrency)
 
 
 def _summarise(store: "Store") -> None:

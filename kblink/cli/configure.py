@@ -37,7 +37,8 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 def add(
     name: Name,
     sources: Annotated[
-        list[str] | None, typer.Argument(metavar="SOURCE...", help="Files or folders.")
+        list[str] | None,
+        typer.Argument(metavar="SOURCE...", help="Files, folders or http(s) URLs."),
     ] = None,
     format: Annotated[str | None, _option("F", "The format, if the source does not tell.")] = None,
     root: Annotated[list[str] | None, _option("ID", "Keep only this branch.")] = None,
@@ -123,7 +124,12 @@ def _assignment(written: str) -> tuple[str, Any]:
 def _verify(workspace: "Workspace", changed: list[str], settings: "Settings") -> None:
     from kblink.kb.build import ingest
     from kblink.kb.read import detect_format
+    from kblink.workspace.downloads import fetch, is_url
 
+    if "schedule.cron" in changed and settings.schedule.cron:
+        from kblink.pipelines.automation import build_schedule
+
+        build_schedule("any", settings)
     for key in ("labels", "dev", "test"):
         if key in changed and (written := getattr(settings, key)):
             path = workspace.path(written)
@@ -131,6 +137,8 @@ def _verify(workspace: "Workspace", changed: list[str], settings: "Settings") ->
                 raise KblinkError(f"The --{key} file {path} is missing or empty.")
     if not any(key.startswith(_READ_BY) for key in changed):
         return
+    for url in filter(is_url, settings.sources):
+        fetch(url, workspace.path(url), settings.download_seconds, occasionally())
     sources = [workspace.path(source) for source in settings.sources]
     found = detect_format(sources, settings.format)
     files = [

@@ -10,9 +10,9 @@ from kblink.evaluation.charts import curves_chart, trust_chart
 from kblink.evaluation.metrics import Metric, wilson_interval
 from kblink.kb.entities import Entities
 from kblink.labels.model import Labels
+from kblink.workspace.history import METRICS
 from kblink.workspace.step import Check, Step, Summary
 from kblink.workspace.store import Output
-from kblink.workspace.warehouse import METRICS
 
 _PROTOCOLS = {
     "held-out": "Texts of the KB that neither the graph nor any model saw.",

@@ -1,24 +1,34 @@
 """The step that reads a labelled file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from kblink.kb.entities import Entities
+from kblink.labels.check import check_labels
 from kblink.labels.model import Labels
 from kblink.labels.read import read_labels
+from kblink.operations.decisions import Decisions
+from kblink.workspace.decisions import SUFFIX, decision_table, read_decisions
 from kblink.workspace.step import Check, Step, Summary
 
 _SHOWN = 5
 
 
-def build_labels(step: Step, path: Path | None) -> Summary:
+def build_labels(step: Step) -> Summary:
+    """From the labelled file, which is the first of the step's, and from any reviews among them."""
+    reviews = [file for file in step.files if file.name.endswith(SUFFIX)]
+    path = next((file for file in step.files if file not in reviews), None)
     labels = Labels.empty()
     if path is not None:
         step.progress(f"Reading the labels in {path.name}")
         entities, settings = Entities.load(step.inputs["entities"]), step.settings
         encoding, sheet = settings.reading.encoding, settings.labels_sheet
         labels = read_labels(path, entities, encoding=encoding, sheet=sheet)
+    own = labels
+    if reviews:
+        labels = _with_decisions(labels, reviews, Entities.load(step.inputs["entities"]))
     labels.save(step.output)
     table = labels.table
     mentions = table["start"].count()
@@ -27,6 +37,7 @@ def build_labels(step: Step, path: Path | None) -> Summary:
         "phrases": table.height - mentions,
         "mentions": mentions,
         "nil": table.filter(pl.col("entity_ids").list.len() == 0, ~pl.col("unknown")).height,
+        "decisions": table.height - own.table.height,
         "unlabelled": labels.unlabelled,
         "problems": labels.problems.height,
     } | {f"{kind.replace(' ', '_')}s": count for kind, count in kinds.iter_rows()}
@@ -36,7 +47,16 @@ def build_labels(step: Step, path: Path | None) -> Summary:
         mention=pl.col("text").str.slice("start", pl.col("end") - pl.col("start")),
         entity_ids=pl.col("entity_ids").list.join("|"),
     )
-    return Summary(facts, preview.to_dicts(), checks={"usable": _usable(labels, path)})
+    return Summary(facts, preview.to_dicts(), checks={"usable": _usable(own, path)})
+
+
+def _with_decisions(labels: Labels, reviews: list[Path], entities: Entities) -> Labels:
+    in_force = Decisions(read_decisions(reviews)).in_force
+    decided = check_labels(decision_table(list(in_force.values())), entities).table
+    decided = decided.filter(~pl.col("unknown")).with_columns(
+        pl.col("row") + pl.lit(labels.table["row"].max() or 0)
+    )
+    return replace(labels, table=pl.concat([labels.table, decided]))
 
 
 def _usable(labels: Labels, path: Path | None) -> Check:

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field, PositiveInt, ValidationError
 from pydantic.fields import FieldInfo
 
 from kblink.errors import KblinkError
@@ -18,6 +18,7 @@ from kblink.settings.mapping import (
     Skipgram,
     Walks,
 )
+from kblink.settings.operations import Gate, Schedule, Watch
 from kblink.settings.reading import Reading
 from kblink.settings.section import Section
 
@@ -29,7 +30,7 @@ class Settings(Section):
     """One `[kbs.NAME]` table of `kblink.toml`."""
 
     sources: list[str] = Field(min_length=1)
-    """The KB's files or folders, relative to the workspace or absolute."""
+    """The KB's files or folders, relative to the workspace or absolute, or http(s) URLs."""
     format: str | None = None
     """The format of the sources, when it cannot be told from them."""
     roots: list[str] = Field([])
@@ -56,7 +57,14 @@ class Settings(Section):
     """The share of `accept` rows that should be right."""
     encoder: str = "auto"
     """A sentence-transformers name or folder. `auto` picks by the KB's language."""
+    keep_releases: PositiveInt = 5
+    """How many releases to keep. The live one, the newest and any in use are never removed."""
+    download_seconds: PositiveInt = 1800
+    """The time limit for fetching a source that is a URL."""
 
+    schedule: Schedule = Field(default_factory=Schedule)
+    watch: Watch = Field(default_factory=Watch)
+    gate: Gate = Field(default_factory=Gate)
     reading: Reading = Field(default_factory=Reading)
     holdout: Holdout = Field(default_factory=Holdout)
     features: Features = Field(default_factory=Features)
@@ -81,8 +89,8 @@ class Settings(Section):
 class WorkspaceSettings(Section):
     """The top of `kblink.toml`."""
 
-    executor: Literal["processes", "in-process"] = "processes"
-    """Where steps run: each in a local process of its own, or all in one."""
+    executor: Literal["processes", "in-process", "celery"] = "processes"
+    """Where steps run: each in a local process of its own, all in one, or on Celery workers."""
 
 
 def resolve(written: Mapping[str, Any]) -> Settings:

@@ -1,10 +1,12 @@
 """The stored results of batch runs: the `mappings` and `links` tables."""
 
+import logging
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import polars as pl
 import pyarrow as pa
@@ -23,15 +25,20 @@ _ORIGIN = {
     "created_at": pl.Datetime("us"),
     "text": pl.String(),
     "context": pl.String(),
+    "candidates": pl.List(pl.String),
 }
+_OPTIONS = {"under": pl.String(), "model": pl.String()}
+"""With `_ORIGIN`, all that is needed to ask a later release the same question."""
 _SCHEMAS = {
-    "mappings": pl.Schema(_ORIGIN | RESULT_COLUMNS),
+    "mappings": pl.Schema(_ORIGIN | RESULT_COLUMNS | _OPTIONS),
     "links": pl.Schema(_ORIGIN | MENTION_COLUMNS | RESULT_COLUMNS),
 }
 
 
 @contextmanager
-def recording(store: Store, kind: Kind, name: str) -> Iterator[Callable[[pl.DataFrame], None]]:
+def recording(
+    store: Store, kind: Kind, name: str, options: Mapping[str, Any]
+) -> Iterator[Callable[[pl.DataFrame], None]]:
     """Yield a function that takes a run's answers, part by part. An unfinished run leaves none."""
     now = datetime.now(UTC).replace(tzinfo=None)
     path = store.folder / kind / f"{now:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}.parquet"
@@ -39,15 +46,25 @@ def recording(store: Store, kind: Kind, name: str) -> Iterator[Callable[[pl.Data
     with replacing(path) as draft, pyarrow.parquet.ParquetWriter(draft, schema) as writer:
 
         def record(answers: pl.DataFrame) -> None:
-            rows = answers.with_columns(input=pl.lit(name), created_at=now)
+            asked = {key: pl.lit(options.get(key), pl.String) for key in _OPTIONS}
+            rows = answers.with_columns(input=pl.lit(name), created_at=now, **asked)
             writer.write_table(rows.select(*_SCHEMAS[kind]).to_arrow().cast(schema))
 
         yield record
 
 
 def stored_batches(store: Store, kind: Kind) -> pyarrow.dataset.Dataset:
-    files = sorted(str(path) for path in (store.folder / kind).glob("*.parquet"))
+    files = sorted(str(path) for path in (store.folder / kind).glob("*.parquet") if _is_sound(path))
     return pyarrow.dataset.dataset(files, schema=_arrow_schema(kind), format="parquet")
+
+
+def _is_sound(path: Path) -> bool:
+    try:
+        pyarrow.parquet.read_metadata(path)
+    except (OSError, pa.ArrowException):
+        logging.getLogger(__name__).warning("%s is damaged, so its answers are left out.", path)
+        return False
+    return True
 
 
 def _arrow_schema(kind: Kind) -> pa.Schema:

@@ -15,6 +15,7 @@ from filelock import FileLock
 from kblink.errors import KblinkError
 from kblink.settings import Settings, WorkspaceSettings, flatten, resolve, resolve_workspace
 from kblink.workspace import ENVIRONMENT_VARIABLE
+from kblink.workspace.downloads import download_path, is_url
 from kblink.workspace.files import replacing, require_known_format
 from kblink.workspace.store import Store
 
@@ -84,11 +85,17 @@ class Workspace:
             )
         return Store(self.root / "kbs" / kb)
 
+    def decisions(self, kb: str) -> Path:
+        """Apart from `kbs/`, since they alone cannot be made again."""
+        return self.root / "decisions" / kb
+
     def lock(self, name: str) -> FileLock:
         return FileLock(self.root / "locks" / name)
 
     def path(self, written: str) -> Path:
         """The file that a setting names. `package:NAME/PATH` lies in an installed package."""
+        if is_url(written):
+            return download_path(self.root, written)
         if not written.startswith(_PACKAGE):
             return self.root / Path(written).expanduser()
         package, _, inside = written.removeprefix(_PACKAGE).partition("/")
@@ -99,7 +106,7 @@ class Workspace:
 
     def written(self, given: str) -> str:
         """A path from the command line as a setting: relative if it can move with the workspace."""
-        if given.startswith(_PACKAGE):
+        if given.startswith(_PACKAGE) or is_url(given):
             return given
         absolute = Path(given).expanduser().absolute()
         path = absolute.parent.resolve() / absolute.name  # A link may be re-pointed: keep it.

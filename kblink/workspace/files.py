@@ -4,15 +4,28 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kblink.errors import KblinkError
 
+if TYPE_CHECKING:
+    import polars as pl
+
 FORMAT = 1
 """The version of everything under `kbs/`. Each JSON record carries it."""
+
+_T = TypeVar("_T")
+
+
+class Damaged(KblinkError):
+    """A stored file cannot be read. A build goes on without it, and makes it again."""
+
+
+def _damaged(path: Path) -> Damaged:
+    return Damaged(f"{path} is missing or damaged. Run `kblink build` again.")
 
 
 @contextmanager
@@ -48,9 +61,26 @@ def read_record(path: Path) -> dict[str, Any]:
         record = json.loads(path.read_bytes())
         version = record.pop("format")
     except (OSError, ValueError, KeyError, AttributeError, TypeError) as error:
-        raise KblinkError(f"{path} is missing or damaged. Run `kblink build` again.") from error
+        raise _damaged(path) from error
     require_known_format(path, version, FORMAT)
     return record
+
+
+def load_record(make: Callable[..., _T], path: Path) -> _T:
+    """`make` takes the record's fields as keywords."""
+    try:
+        return make(**read_record(path))
+    except (TypeError, KeyError, AttributeError) as error:
+        raise _damaged(path) from error
+
+
+def read_parquet(path: Path) -> "pl.DataFrame":
+    import polars as pl
+
+    try:
+        return pl.read_parquet(path, glob=False)
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise _damaged(path) from error
 
 
 def require_known_format(path: Path, version: object, newest: int) -> None:

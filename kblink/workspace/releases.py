@@ -1,15 +1,20 @@
 """Releases: named sets of outputs, of which one is live and answers queries."""
 
 import shutil
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from kblink.workspace.files import read_record, replacing, write_record
+from kblink.errors import KblinkError
+from kblink.workspace.files import Damaged, load_record, replacing, write_record
+from kblink.workspace.holds import holding
 from kblink.workspace.store import Output, Store
 
 REPORT_PAGE = "report.html"
+_POINTER = "live.json"
 
 
 @dataclass(frozen=True)
@@ -19,43 +24,129 @@ class Release:
     created_at: str
     outputs: dict[str, str]
     """Each asset's folder, relative to the store, so that a workspace can move."""
+    previous: str | None = None
+    """The release that was live before it."""
 
     def folders(self, store: Store) -> dict[str, Path]:
         return {asset: store.folder / folder for asset, folder in self.outputs.items()}
 
+    def own_folder(self, store: Store) -> Path:
+        """It holds what the release changes."""
+        return store.folder / "releases" / self.release_id
+
+    def damaged(self, store: Store, assets: Iterable[str] | None = None) -> str | None:
+        """An asset, of these or of all, whose files are not as they were written."""
+        for folder, asset in {self.outputs[a]: a for a in assets or self.outputs}.items():
+            with suppress(Damaged):
+                if Output.load(store.folder / folder).intact():
+                    continue
+            return asset
+        return None
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """Which release is live, and why."""
+
+    release_id: str
+    as_of: float = 0
+    """When its build started, or it was rolled back to. An older build must not replace it."""
+    rolled_back: bool = False
+
 
 def live_release(store: Store) -> Release | None:
-    pointer = store.folder / "live.json"
-    if not pointer.exists():
+    if not (store.folder / _POINTER).exists():
         return None
-    return Release(**read_record(_path(store, read_record(pointer)["release_id"])))
+    pointer = load_record(Pointer, store.folder / _POINTER)
+    return load_record(Release, _path(store, pointer.release_id))
+
+
+@contextmanager
+def live_in_use(store: Store) -> Iterator[Release | None]:
+    """The live release, which is not pruned until the block ends, even if another goes live."""
+    with ExitStack() as stack:
+        while True:
+            named = standing_pointer(store)
+            try:
+                if release := live_release(store):
+                    stack.enter_context(holding(_path(store, release.release_id)))
+                break
+            except (Damaged, FileNotFoundError):
+                if standing_pointer(store) == named:  # Else it was replaced and pruned just now.
+                    raise
+        yield release
+
+
+def standing_pointer(store: Store) -> Pointer:
+    """For a build, which must go on where the records are damaged: then the newest stands in."""
+    with suppress(Damaged):
+        pointer = load_record(Pointer, store.folder / _POINTER)
+        load_record(Release, _path(store, pointer.release_id))
+        return pointer
+    releases = all_releases(store)
+    return Pointer(releases[-1].release_id if releases else "")
+
+
+def standing_release(store: Store) -> Release | None:
+    release_id = standing_pointer(store).release_id
+    return load_record(Release, _path(store, release_id)) if release_id else None
+
+
+def release_records(store: Store) -> list[Path]:
+    """Oldest first."""
+    paths = (path for path in store.folder.glob("releases/r*.json") if path.stem[1:].isdecimal())
+    return sorted(paths, key=lambda path: int(path.stem[1:]))
 
 
 def all_releases(store: Store) -> list[Release]:
-    """Oldest first."""
-    paths = sorted((store.folder / "releases").glob("r*.json"), key=lambda path: int(path.stem[1:]))
-    return [Release(**read_record(path)) for path in paths]
+    """Oldest first, without those whose record is damaged."""
+    releases = []
+    for path in release_records(store):
+        with suppress(Damaged):
+            releases.append(load_record(Release, path))
+    return releases
 
 
-def publish(store: Store, outputs: Mapping[str, Output]) -> Release:
-    """Make these outputs live. If they are already, the release stays the same."""
-    folders = {asset: store.relative(output.folder) for asset, output in outputs.items()}
-    with store.lock("release"):
-        live = live_release(store)
-        if live and live.outputs == folders:
-            return live
-        number = max((int(release.release_id[1:]) for release in all_releases(store)), default=0)
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        release = Release(f"r{number + 1}", outputs["report"].build_id, now, folders)
-        write_record(_path(store, release.release_id), asdict(release))
-        _make_live(store, release)
-        return release
+def next_release(
+    store: Store, build_id: str, outputs: dict[str, str], previous: Release | None
+) -> Release:
+    """The caller holds the `release` lock until it has written the release and made it live."""
+    number = max((int(path.stem[1:]) for path in release_records(store)), default=0)
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return Release(f"r{number + 1}", build_id, now, outputs, previous and previous.release_id)
 
 
-def _make_live(store: Store, release: Release) -> None:
+def write_release(store: Store, release: Release) -> None:
+    write_record(_path(store, release.release_id), asdict(release))
+
+
+def make_live(store: Store, release: Release, pointer: Pointer) -> None:
+    page = release.own_folder(store) / REPORT_PAGE
     with replacing(store.folder / REPORT_PAGE) as draft:
-        shutil.copyfile(release.folders(store)["report"] / REPORT_PAGE, draft)
-    write_record(store.folder / "live.json", {"release_id": release.release_id})
+        shutil.copyfile(
+            page if page.exists() else release.folders(store)["report"] / REPORT_PAGE, draft
+        )
+        write_record(store.folder / _POINTER, asdict(pointer))
+
+
+def roll_back(store: Store, release_id: str | None) -> Pointer:
+    """Make a kept release live: by default, the one that was live before."""
+    with store.lock("release"):
+        live, kept = standing_release(store), {r.release_id: r for r in all_releases(store)}
+        if live is None:
+            raise KblinkError(f"{store.kb} has no release yet. Run `kblink build {store.kb}`.")
+        wanted = (release_id or live.previous or "").strip().lower()
+        if wanted not in kept:
+            lacking = f"release {wanted!r}" if wanted else f"release before {live.release_id}"
+            raise KblinkError(f"{store.kb} has no {lacking}. It has: {', '.join(kept)}.")
+        if damaged := kept[wanted].damaged(store):
+            raise KblinkError(
+                f"The stored {damaged} of {wanted} is damaged, so {live.release_id} stays live. "
+                f"Name another release: {', '.join(kept)}."
+            )
+        pointer = Pointer(wanted, time.time(), rolled_back=wanted != list(kept)[-1])
+        make_live(store, kept[wanted], pointer)
+        return pointer
 
 
 def _path(store: Store, release_id: str) -> Path:

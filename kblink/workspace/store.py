@@ -2,18 +2,20 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from filelock import FileLock
 
 from kblink.errors import KblinkError
-from kblink.workspace.files import digest, file_digests, read_record, sync, write_record
+from kblink.workspace.files import Damaged, digest, file_digests, load_record, sync, write_record
 from kblink.workspace.step import Check, Summary
 
 MANIFEST = "manifest.json"
+LATEST = "latest"
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,16 @@ class Output:
     files: dict[str, str]
     seconds: float
     summary: Summary
+    read: Sequence[str] = ()
+    """A hash of each of the user's files that it was computed from."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        record = read_record(folder / MANIFEST)
-        summary = record.pop("summary")
-        checks = {name: Check(**check) for name, check in summary.pop("checks").items()}
-        return cls(folder, summary=Summary(**summary, checks=checks), **record)
+        def make(summary: dict[str, Any], **record: Any) -> Self:
+            checks = {name: Check(**check) for name, check in summary.pop("checks").items()}
+            return cls(folder, summary=Summary(**summary, checks=checks), **record)
+
+        return load_record(make, folder / MANIFEST)
 
     @property
     def version(self) -> str:
@@ -71,62 +76,79 @@ class Store:
 
     def produce(
         self,
-        asset: str,
+        step: str,
         fingerprint: str,
         compute: Callable[[Path, Path], Summary],
         *,
+        assets: Sequence[str],
         inputs: Mapping[str, Output],
+        read: Sequence[str],
         build_id: str,
     ) -> tuple[Output, bool]:
         """The output with this fingerprint, and whether it was there already.
 
-        `compute` is given the folder to fill, and one for checkpoints.
+        `compute` is given the folder to fill, and one for checkpoints. The output is then named
+        as these assets', for the rest of this build and for later partial ones.
         """
-        with self.lock(asset):
-            if found := self.find(asset, fingerprint):
-                return found, True
-            work = self.folder / "work" / asset / fingerprint
-            draft, scratch = work / "output", work / "scratch"
+        with self.lock(step):
+            output = found = self.find(step, fingerprint)
+            if output is None:
+                versions = {name: upstream.version for name, upstream in inputs.items()}
+                origin = {"build_id": build_id, "inputs": versions, "read": read}
+                output = self._compute(step, fingerprint, compute, origin)
+            # Under the lock, or pruning could remove the output before it is named.
+            record = {"output": self.relative(output.folder)}
+            for asset in assets:
+                for build in (build_id, LATEST):
+                    write_record(self.folder / "builds" / build / f"{asset}.json", record)
+            return output, found is not None
+
+    def _compute(
+        self,
+        step: str,
+        fingerprint: str,
+        compute: Callable[[Path, Path], Summary],
+        origin: dict[str, Any],
+    ) -> Output:
+        work = self.folder / "work" / step / fingerprint
+        for other in set(work.parent.glob("*")) - {work}:
+            shutil.rmtree(other, ignore_errors=True)
+        draft, started = work / "output", time.monotonic()
+        try:
+            summary = _resuming(compute, draft, work / "scratch")
+            files = file_digests(draft)
+            for name in files:
+                sync(draft / name)
+            seconds = round(time.monotonic() - started, 2)
+            manifest = origin | {"files": files, "seconds": seconds, "summary": asdict(summary)}
+            write_record(draft / MANIFEST, manifest)
+            folder = self.folder / "outputs" / step / f"{fingerprint}-{digest(files)}"
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)  # Only a damaged copy can be there.
+            draft.rename(folder)
+            sync(folder.parent)
+        finally:
             shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir(parents=True)
-            scratch.mkdir(exist_ok=True)
-            started = time.monotonic()
-            try:
-                summary = compute(draft, scratch)
-                files = file_digests(draft)
-                for name in files:
-                    sync(draft / name)
-                manifest = {
-                    "build_id": build_id,
-                    "inputs": {name: output.version for name, output in inputs.items()},
-                    "files": files,
-                    "seconds": round(time.monotonic() - started, 2),
-                    "summary": asdict(summary),
-                }
-                write_record(draft / MANIFEST, manifest)
-                folder = self.folder / "outputs" / asset / f"{fingerprint}-{digest(files)}"
-                folder.parent.mkdir(parents=True, exist_ok=True)
-                shutil.rmtree(folder, ignore_errors=True)  # Only a damaged copy can be there.
-                draft.rename(folder)
-                sync(folder.parent)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-            shutil.rmtree(work.parent)
-            return Output.load(folder), False
+        shutil.rmtree(work.parent)
+        return Output.load(folder)
 
-    def record(self, asset: str, output: Output, build_id: str) -> None:
-        """Name an asset's output, for the rest of this build and for later partial ones."""
-        record = {"output": self.relative(output.folder)}
-        write_record(self.folder / "builds" / build_id / f"{asset}.json", record)
-        write_record(self.folder / "builds" / "latest" / f"{asset}.json", record)
-
-    def recorded(self, asset: str, build_id: str = "latest") -> Output | None:
+    def recorded(self, asset: str, build_id: str = LATEST) -> Output | None:
         """The asset's output in this build, else the latest."""
-        for build in (build_id, "latest"):
-            path = self.folder / "builds" / build / f"{asset}.json"
-            if path.exists():
-                return Output.load(self.folder / read_record(path)["output"])
+        for build in (build_id, LATEST):
+            with suppress(Damaged):
+                return Output.load(self._named(self.folder / "builds" / build / f"{asset}.json"))
         return None
+
+    def named_outputs(self) -> set[Path]:
+        """The folders that any recorded build names."""
+        folders = set()
+        for path in self.folder.glob("builds/*/*.json"):
+            with suppress(Damaged):
+                folders.add(self._named(path))
+        return folders
+
+    def _named(self, record: Path) -> Path:
+        return load_record(lambda output: self.folder / output, record)
 
     def inputs(self, assets: Iterable[str], build_id: str) -> dict[str, Output]:
         """The outputs of these assets, which must all stem from the same upstream versions."""
@@ -153,3 +175,18 @@ class Store:
 
     def relative(self, folder: Path) -> str:
         return folder.relative_to(self.folder).as_posix()
+
+
+def _resuming(compute: Callable[[Path, Path], Summary], draft: Path, scratch: Path) -> Summary:
+    """A damaged checkpoint would fail every attempt, so one that crashes starts again without."""
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    scratch.mkdir(exist_ok=True)
+    is_resumed = any(scratch.iterdir())
+    try:
+        return compute(draft, scratch)
+    except Exception as error:
+        if not is_resumed or isinstance(error, KblinkError | OSError):
+            raise
+    shutil.rmtree(scratch)
+    return _resuming(compute, draft, scratch)

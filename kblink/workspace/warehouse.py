@@ -4,31 +4,27 @@ Any open DuckDB connection blocks writers, so the file is never written in place
 builds a new database under `catalog/`, and then points the link `warehouse.duckdb` at it.
 """
 
+import logging
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 import polars as pl
+import pyarrow.dataset
 
 from kblink.errors import KblinkError
 from kblink.workspace.batches import stored_batches
 from kblink.workspace.config import Workspace
-from kblink.workspace.files import replacing
-from kblink.workspace.releases import all_releases, live_release
+from kblink.workspace.decisions import decision_table, read_decisions, review_files
+from kblink.workspace.files import Damaged, read_parquet, replacing
+from kblink.workspace.history import all_metrics
+from kblink.workspace.releases import Release, all_releases, live_in_use
+from kblink.workspace.schemas import BUILT, OF_A_RELEASE, RELEASES
 from kblink.workspace.store import Output, Store
 
-TABLES = ("entities", "names", "descriptions", "edges", "text_features", "entity_vectors")
-"""The assets whose output holds a Parquet file of their name, which the warehouse shows."""
-
-METRICS = pl.Schema(
-    dict.fromkeys(["task", "model", "protocol", "metric"], pl.String())
-    | {"value": pl.Float64(), "n": pl.Int64()}
-)
-_RELEASES = pl.Schema(
-    {"release_id": pl.String, "build_id": pl.String, "created_at": pl.String, "live": pl.Boolean}
-)
 # A client that has just followed the link must still find its target.
 _GRACE_SECONDS = 10
 
@@ -41,9 +37,12 @@ def refresh(workspace: Workspace) -> None:
         previous = link.resolve()
         database = catalog / f"{uuid.uuid4().hex[:12]}.duckdb"
         try:
-            _write(workspace, database)
-        except BaseException:
-            database.unlink(missing_ok=True)
+            _write(workspace, database, previous)
+        except BaseException as error:
+            for unfinished in catalog.glob(f"{database.name}*"):
+                unfinished.unlink()
+            if isinstance(error, duckdb.Error):
+                raise KblinkError(f"The warehouse was left as it was: {error}") from None
             raise
         if previous.parent == catalog and previous.exists():
             previous.touch()
@@ -74,43 +73,83 @@ def live_release_id(workspace: Workspace, kb: str) -> str | None:
     return found and found[0]
 
 
-def _write(workspace: Workspace, database: Path) -> None:
+def _write(workspace: Workspace, database: Path, previous: Path) -> None:
     with duckdb.connect() as connection:
-        quoted = str(database).replace("'", "''")
         # Without the storage version, DuckDB 1.x clients cannot open the file.
-        connection.execute(f"ATTACH '{quoted}' AS warehouse (STORAGE_VERSION 'v1.0.0')")
+        connection.execute(f"ATTACH {_quoted(database)} AS warehouse (STORAGE_VERSION 'v1.0.0')")
         for kb in workspace.kbs:
             connection.execute(f'CREATE SCHEMA warehouse."{kb}"')
-            for name, table in _tables(workspace.store(kb)):
-                connection.register("new", table)
-                connection.execute(f'CREATE TABLE warehouse."{kb}".{name} AS FROM new')
+            store = workspace.store(kb)
+            try:
+                with live_in_use(store) as live:
+                    _create_built(connection, store, live)
+                    _create(connection, kb, dict(_release_tables(store, live)))
+            except Damaged as error:
+                logging.getLogger(__name__).warning("%s Until then, %s is out of date.", error, kb)
+                _create(connection, kb, {name: each.to_frame() for name, each in BUILT.items()})
+                _create(connection, kb, dict(_release_tables(store, None)))
+                _carry_over(connection, kb, previous)
+            decisions = read_decisions(review_files(workspace.decisions(kb)))
+            records = {
+                "metrics": all_metrics(store),
+                "mappings": stored_batches(store, "mappings"),
+                "links": stored_batches(store, "links"),
+                "decisions": decision_table(decisions),
+            }
+            _create(connection, kb, records)
+        connection.execute("CHECKPOINT warehouse")  # Closing would hide a failure to write.
 
 
-def _tables(store: Store) -> Iterator[tuple[str, object]]:
-    """Each table of a KB, as something that DuckDB can scan."""
-    import pyarrow.dataset
+def _create(connection: duckdb.DuckDBPyConnection, kb: str, tables: Mapping[str, object]) -> None:
+    for name, table in tables.items():
+        connection.register("new", table)
+        connection.execute(f'CREATE OR REPLACE TABLE warehouse."{kb}".{name} AS FROM new')
 
-    live = live_release(store)
+
+def _create_built(
+    connection: duckdb.DuckDBPyConnection, store: Store, live: Release | None
+) -> None:
+    """The tables of the live release or, until there is one, those that have been built."""
     if live:
         folders = live.folders(store)
     else:
-        folders = {name: output.folder for name in TABLES if (output := store.recorded(name))}
-    for name in TABLES:
-        if name in folders:
-            yield name, pyarrow.dataset.dataset(folders[name] / f"{name}.parquet")
-    yield "metrics", _metrics(store)
-    releases = [(r.release_id, r.build_id, r.created_at, r == live) for r in all_releases(store)]
-    table = pl.DataFrame(releases, schema=_RELEASES, orient="row")
+        folders = {name: output.folder for name in BUILT if (output := store.recorded(name))}
+    for name, schema in BUILT.items():
+        if name not in folders:
+            _create(connection, store.kb, {name: schema.to_frame()})
+            continue
+        try:
+            table = pyarrow.dataset.dataset(folders[name] / f"{name}.parquet")
+            _create(connection, store.kb, {name: table})
+        except (OSError, pyarrow.ArrowException, duckdb.Error):
+            if Output.load(folders[name]).intact():
+                raise
+            raise Damaged(f"{folders[name]} is damaged. Run `kblink build` again.") from None
+
+
+def _release_tables(store: Store, live: Release | None) -> Iterator[tuple[str, pl.DataFrame]]:
+    releases = all_releases(store)
+    rows = [(r.release_id, r.build_id, r.created_at, r == live) for r in releases]
+    table = pl.DataFrame(rows, schema=RELEASES, orient="row")
     yield "releases", table.with_columns(pl.col("created_at").str.to_datetime("%FT%T+00:00"))
-    for kind in ("mappings", "links"):
-        yield kind, stored_batches(store, kind)
+    for name, schema in OF_A_RELEASE.items():
+        parts = [pl.DataFrame(schema={"release_id": pl.String} | schema)]
+        for release in releases:
+            with suppress(Damaged):
+                part = read_parquet(release.own_folder(store) / f"{name}.parquet")
+                release_id = pl.repeat(release.release_id, pl.len()).alias("release_id")
+                parts.append(part.select(release_id, pl.all()))
+        yield name, pl.concat(parts)
 
 
-def _metrics(store: Store) -> pl.DataFrame:
-    tables = [pl.DataFrame(schema={"build_id": pl.String} | METRICS)]
-    for folder in store.outputs("report"):
-        build_id = pl.lit(Output.load(folder).build_id).alias("build_id")
-        tables.append(
-            pl.read_parquet(folder / "metrics.parquet", glob=False).select(build_id, pl.all())
-        )
-    return pl.concat(tables)
+def _carry_over(connection: duckdb.DuckDBPyConnection, kb: str, previous: Path) -> None:
+    """Keep what the last warehouse had of a damaged release, if it can be opened."""
+    with suppress(duckdb.Error):
+        connection.execute(f"ATTACH IF NOT EXISTS {_quoted(previous)} AS old (READ_ONLY)")
+        for name in (*BUILT, "releases"):
+            table = f'"{kb}".{name}'
+            connection.execute(f"CREATE OR REPLACE TABLE warehouse.{table} AS FROM old.{table}")
+
+
+def _quoted(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"

@@ -1,0 +1,10 @@
+"""The tags that tell how a run came about, and how it ended."""
+
+UNATTENDED = "kblink/unattended"
+"""A schedule or a sensor started it."""
+FORCED = "kblink/force"
+"""It goes live whatever the gate says."""
+CAUSE = "kblink/cause"
+"""The state of the files that a sensor started it for."""
+KILLED = "kblink/killed"
+"""Its process died without a word."""

@@ -1,0 +1,93 @@
+"""`review`, `releases` and `rollback`."""
+
+import getpass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kblink.cli.answer import Column, Encoding, Sheet
+from kblink.cli.options import Folder, Name, find
+from kblink.cli.terminal import print_table, say
+from kblink.errors import KblinkError
+
+_REFUSALS_SHOWN = 20
+
+
+def review(
+    name: Name,
+    file: Annotated[Path, typer.Argument(help="A table with `entity_id` filled in on some rows.")],
+    author: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who decided; by default, your user name.")
+    ] = None,
+    column: Column = None,
+    sheet: Sheet = None,
+    encoding: Encoding = "utf-8",
+    workspace: Folder = None,
+) -> None:
+    """Record reviewers' decisions. They hold at once, and outrank the models."""
+    from kblink.answerer import Answerer
+    from kblink.operations.review import read_review, record_review
+
+    answerer = Answerer(find(workspace), name)
+    table = read_review(file, column, sheet, encoding)
+    done = record_review(answerer, table, column, author or _user(), file.name)
+    say(
+        f"Decisions recorded: {done.recorded:,}. In force already: {done.known:,}. "
+        f"Rows with no entity_id: {done.blank:,}."
+    )
+    if done.refused:
+        first = list(done.refused.items())[:_REFUSALS_SHOWN]
+        raise KblinkError(
+            f"{len(done.refused):,} of the rows were not recorded. Mend them, and hand in the file "
+            "again. Counting from below the header:"
+            + "".join(f"\n  row {row}: {problem}" for row, problem in first)
+        )
+
+
+def releases(name: Name, workspace: Folder = None) -> None:
+    """List a KB's releases, with the live one marked."""
+    from kblink.workspace.releases import all_releases, live_release, standing_pointer
+
+    store = find(workspace).store(name)
+    live = live_release(store)
+    if live is None:
+        say(f"{name} has no release yet. Build one with `kblink build {name}`.")
+        return
+    rows = [
+        (each.release_id, each.created_at, each.build_id[:8], "live" if each == live else "")
+        for each in all_releases(store)
+    ]
+    print_table(["release", "created", "build", "status"], rows)
+    if standing_pointer(store).rolled_back:
+        say(_held(name))
+
+
+def rollback(
+    name: Name,
+    release: Annotated[
+        str | None, typer.Argument(metavar="[RELEASE]", help="By default, the one live before.")
+    ] = None,
+    workspace: Folder = None,
+) -> None:
+    """Make an earlier release live, at once."""
+    from kblink.workspace import warehouse
+    from kblink.workspace.releases import roll_back
+
+    opened = find(workspace)
+    pointer = roll_back(opened.store(name), release)
+    print(f"Release {pointer.release_id} of {name} is live.")
+    warehouse.refresh(opened)
+    if pointer.rolled_back:
+        say(_held(name))
+
+
+def _held(name: str) -> str:
+    return f"{name} is rolled back: no unattended build goes live until one by `kblink build` has."
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise KblinkError("This account has no user name. Give one with --author.") from None

@@ -1,0 +1,1 @@
+"""Keeping a KB in service: reviewers' decisions, the gate, and what a release changes."""

@@ -1,0 +1,77 @@
+"""The earlier answers that a new release would give differently."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from kblink.answerer import Answerer
+from kblink.operations.changes import Fates
+from kblink.results import Match, Query
+from kblink.settings.resolve import Task
+from kblink.workspace.batches import Kind, stored_batches
+from kblink.workspace.schemas import IMPACT
+
+_KINDS: dict[Task, Kind] = {"map": "mappings", "link": "links"}
+_ROWS_TOGETHER = 5000
+
+
+def impact(
+    old: Answerer, new: Answerer, fates: Fates, progress: Callable[[str], None]
+) -> pl.DataFrame:
+    """Ask again, as it was asked, each distinct question of the batch runs."""
+    rows: list[tuple[Any, ...]] = []
+    for task in new.tasks:
+        earlier, done = _latest_answers(new, task), 0
+        for (under, model), group in earlier.group_by("under", "model", maintain_order=True):
+            for part in group.iter_slices(_ROWS_TOGETHER):
+                rows += _differences(old, new, fates, task, part, under, model)
+                done += len(part)
+                progress(f"asked {done:,} of {len(earlier):,} earlier {_KINDS[task]} again")
+    table = pl.DataFrame(rows, schema=IMPACT, orient="row")
+    return table.unique(maintain_order=True).sort("reason", "text", maintain_order=True)
+
+
+def _latest_answers(answerer: Answerer, task: Task) -> pl.DataFrame:
+    own = ["under", "model"] if task == "map" else ["start", "end"]
+    asked = ["text", "context", "candidates", *own]
+    columns = [*asked, "match_id", "match_name", "match_status"]
+    table = pl.DataFrame(stored_batches(answerer.store, _KINDS[task]).to_table(columns))
+    absent = dict.fromkeys({"under", "model", "start", "end"} - set(own))
+    answered = table.filter(pl.col("match_status") != "error")
+    return answered.unique(asked, keep="last", maintain_order=True).with_columns(**absent)
+
+
+def _differences(
+    old: Answerer,
+    new: Answerer,
+    fates: Fates,
+    task: Task,
+    earlier: pl.DataFrame,
+    under: str | None,
+    model: str | None,
+) -> Iterator[tuple[Any, ...]]:
+    asked = earlier["text", "context", "start", "end", "candidates"].iter_rows()
+    queries = [Query(t, c, start, end, tuple(ids or ()) or None) for t, c, start, end, ids in asked]
+    given = earlier["match_id", "match_name", "match_status"].iter_rows()
+    stored = [Match(entity, name, 0, status, "", [], "") for entity, name, status in given]
+    # What a reviewer has corrected since is not the doing of this release.
+    answers = zip(
+        old.decided(queries, stored, under), _ask(new, task, queries, under, model), strict=True
+    )
+    for query, (was, now) in zip(queries, answers, strict=True):
+        if was.match_id != now.match_id:
+            fate = fates.of(was.match_id) if was.match_id else None
+            reason = fate[0] if fate else "better match" if now.match_id else "no longer matched"
+            ids, names = (was.match_id, now.match_id), (was.match_name, now.match_name)
+            yield query.text, *ids, reason, *names, task, query.context, query.start, query.end
+
+
+def _ask(
+    new: Answerer, task: Task, queries: Sequence[Query], under: str | None, model: str | None
+) -> Sequence[Match]:
+    if task == "link":
+        return [link for (link,) in new.link(queries, top=1)]
+    if under and not new.entities.current(under):
+        return [Match(None, None, 0, "none", "", [], new.release)] * len(queries)
+    return new.map(queries, top=1, under=under, model=model if model in new.models else "hybrid")

@@ -1,0 +1,129 @@
+"""Deciding whether a finished build goes live, and making it so."""
+
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from typing import Literal
+
+from kblink.errors import KblinkError
+from kblink.workspace.config import Workspace
+from kblink.workspace.files import Damaged, digest, load_record, write_record
+from kblink.workspace.releases import (
+    Pointer,
+    Release,
+    all_releases,
+    make_live,
+    next_release,
+    standing_pointer,
+    standing_release,
+    write_release,
+)
+from kblink.workspace.store import Output, Store
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Build:
+    workspace: Workspace
+    kb: str
+    build_id: str
+    outputs: Mapping[str, Output]
+    started: float
+    unattended: bool
+    forced: bool
+
+    @property
+    def store(self) -> Store:
+        return self.workspace.store(self.kb)
+
+    @property
+    def folders(self) -> dict[str, str]:
+        store = self.store
+        return {asset: store.relative(output.folder) for asset, output in self.outputs.items()}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Literal["release", "unchanged", "held", "refused"]
+    """A build that is `held` has no fault: it only must not undo what was decided after it."""
+    reason: str
+
+
+def judge(build: Build, progress: Progress) -> Verdict:
+    with build.store.lock("release"):
+        return _judge(build, progress)
+
+
+def promote(build: Build, progress: Progress) -> tuple[Release, Verdict]:
+    """Returns the release that is live afterwards. A build that the gate refuses is an error."""
+    store = build.store
+    with store.lock("release"):
+        # Judged again, as another release may have gone live, or the gate not have been run.
+        verdict = _judge(build, progress)
+        if verdict.outcome == "refused":
+            raise KblinkError(verdict.reason)
+        live, pointer = standing_release(store), standing_pointer(store)
+        if live and verdict.outcome == "unchanged":
+            make_live(store, live, replace(pointer, as_of=max(pointer.as_of, build.started)))
+        if live and verdict.outcome != "release":
+            return live, verdict
+        release = next_release(store, build.outputs["report"].build_id, build.folders, live)
+        shutil.rmtree(release.own_folder(store), ignore_errors=True)  # Left by a killed attempt.
+        if live and not live.damaged(store, ["entities"]):
+            from kblink.operations.notes import write_notes
+
+            write_notes(build.workspace, build.kb, live, release, verdict.reason, progress)
+        write_release(store, release)
+        make_live(store, release, Pointer(release.release_id, build.started))
+        return release, verdict
+
+
+def _judge(build: Build, progress: Progress) -> Verdict:
+    store, kb = build.store, build.kb
+    live, pointer = standing_release(store), standing_pointer(store)
+    if live is None:
+        return Verdict("release", "There is no live release to compare with.")
+    stays = f"{live.release_id} stays live"
+    if live.outputs == build.folders:
+        return Verdict("unchanged", f"Nothing has changed, so {stays}.")
+    if build.started < pointer.as_of:
+        return Verdict("held", f"A later build or a rollback overtook this build, so {stays}.")
+    if build.forced:
+        return Verdict("release", "Released by --force, without a comparison.")
+    if pointer.rolled_back:
+        is_rejected = any(release.outputs == build.folders for release in all_releases(store))
+        if build.unattended or (is_rejected and not live.damaged(store)):
+            undo = f"`kblink build {kb} --force` makes this build live."
+            return Verdict("held", f"{kb} was rolled back, so {stays}. {undo}")
+    verdict = _compared(build, live, progress)
+    if verdict.outcome != "refused":
+        return verdict
+    override = f"If that is intended, run `kblink build {kb} --force`."
+    return Verdict("refused", f"{verdict.reason} So {stays}. {override}")
+
+
+def _compared(build: Build, live: Release, progress: Progress) -> Verdict:
+    """The comparison is slow, so a run keeps its result from the check for the release."""
+    store, settings = build.store, build.workspace.settings(build.kb).gate
+    subject = digest([live.outputs, build.folders, settings.model_dump()])
+    path = store.folder / "builds" / build.build_id / f"{subject}.verdict"
+    with suppress(Damaged):
+        return load_record(Verdict, path)
+    from kblink.operations.gate import Contender, compare, kept_entities
+
+    old = Contender(live.folders(store))
+    new = Contender({asset: output.folder for asset, output in build.outputs.items()})
+    if not (damaged := live.damaged(store)):
+        checks, note = compare(old, new, settings, progress), []
+    else:
+        note = [f"Accuracy was not compared: the live release's {damaged} is damaged."]
+        can_count = not live.damaged(store, ["entities"])
+        checks = [kept_entities(old.entities, new.entities, settings.max_loss)] if can_count else []
+    if failed := [check.description for check in checks if not check.passed]:
+        verdict = Verdict("refused", " ".join(failed))
+    else:
+        verdict = Verdict("release", " ".join([check.description for check in checks] + note))
+    write_record(path, asdict(verdict))
+    return verdict

@@ -1,0 +1,100 @@
+"""A table for reviewers to fill in, and recording what they filled in."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+
+from kblink.answerer import Answerer
+from kblink.compression import plain_suffix
+from kblink.errors import KblinkError
+from kblink.labels.check import check_labels
+from kblink.labels.model import NIL, Labels
+from kblink.operations.decisions import Subject, subject_of
+from kblink.tables.columns import find_column
+from kblink.tables.formulas import unescape_formulas
+from kblink.tables.read import read_table
+from kblink.tables.texts import TEXTS_COLUMNS
+from kblink.workspace import warehouse
+from kblink.workspace.decisions import Decision, append_review
+
+_URGENCY = pl.Enum(["review", "none", "error", "accept"])
+
+
+@dataclass(frozen=True)
+class Review:
+    recorded: int
+    known: int
+    """Decisions that were in force already."""
+    blank: int
+    refused: dict[int, str]
+    """The reason, by row. Rows count from 1, below the header."""
+
+
+def for_review(answers: pl.DataFrame) -> pl.DataFrame:
+    """With a column to fill in, and the rows that need a person first."""
+    if find_column(answers, "entity_id") is None:
+        empty = pl.repeat(None, len(answers), dtype=pl.String, eager=True).alias("entity_id")
+        answers = answers.clone().insert_column(answers.columns.index("match_id"), empty)
+    return answers.sort(pl.col("match_status").cast(_URGENCY), maintain_order=True)
+
+
+def read_review(path: Path, column: str | None, sheet: str | None, encoding: str) -> pl.DataFrame:
+    expect = (column or "text", *TEXTS_COLUMNS, "entity_id")
+    table = read_table(path, expect=expect, sheet=sheet, encoding=encoding)
+    unread = ["candidates"]
+    if find_column(table, "match_status"):
+        if plain_suffix(path) not in (".xlsx", ".xlsm", ".parquet", ".jsonl"):
+            table = unescape_formulas(table)
+        if not find_column(table, "mention"):
+            unread += ["start", "end"]  # In the output of `map` these are the user's own.
+    own = {find_column(table, name) for name in unread} - {column}
+    return table.select(table[name] for name in table.columns if name not in own)
+
+
+def record_review(
+    answerer: Answerer, table: pl.DataFrame, column: str | None, author: str, source: str
+) -> Review:
+    """Record the rows that are sound, so that a mended file adds only what was missing."""
+    try:
+        labels = check_labels(table, answerer.entities, column)
+    except KblinkError as error:
+        hint = "" if column or find_column(table, "text") else " Or name the text with --column."
+        raise KblinkError(f"{source}: {error}{hint}") from None
+    decisions, refused = _decisions(labels, author)
+    workspace, store = answerer.workspace, answerer.store
+    with store.lock("decisions"):
+        in_force = answerer.decisions().in_force
+        new = [
+            decision
+            for subject, decision in decisions.items()
+            if subject not in in_force or in_force[subject].entity_ids != decision.entity_ids
+        ]
+        if new:
+            append_review(workspace.decisions(store.kb), new, source)
+    warehouse.refresh(workspace)
+    return Review(len(new), len(decisions) - len(new), labels.unlabelled, refused)
+
+
+def _decisions(labels: Labels, author: str) -> tuple[dict[Subject, Decision], dict[int, str]]:
+    now = datetime.now(UTC).isoformat(timespec="microseconds")
+    unknown = labels.table.filter("unknown")["row"].implode()
+    faults = labels.problems.filter((pl.col("kind") != "retired id") | pl.col("row").is_in(unknown))
+    refused: dict[int, str] = dict(faults["row", "problem"].iter_rows())
+    by_subject: dict[Subject, dict[int, Decision]] = defaultdict(dict)
+    columns = ["row", "text", "context", "start", "end", "entity_ids"]
+    for row, text, context, start, end, ids in labels.table[columns].iter_rows():
+        if row not in refused:
+            decision = Decision(text, context, start, end, ids, author, now)
+            by_subject[subject_of(decision)][row] = decision
+    decisions = {}
+    for subject, rows in by_subject.items():
+        answers = sorted({"|".join(decision.entity_ids) or NIL for decision in rows.values()})
+        if len(answers) == 1:
+            decisions[subject] = next(iter(rows.values()))
+        else:
+            conflict = f"{subject[0][:80]!r} is decided both as {answers[0]} and as {answers[1]}"
+            refused |= dict.fromkeys(rows, conflict)
+    return decisions, dict(sorted(refused.items()))

@@ -1,0 +1,31 @@
+"""The columns of the warehouse's tables, which it has even while they are empty."""
+
+import polars as pl
+
+from kblink.kb.model import EDGES, ENTITIES, TEXTS
+
+
+def _strings(*names: str) -> dict[str, pl.DataType]:
+    return dict.fromkeys(names, pl.String())
+
+
+BUILT = {
+    "entities": ENTITIES,
+    "names": TEXTS,
+    "descriptions": TEXTS,
+    "edges": EDGES,
+    "text_features": pl.Schema(_strings("entity_id", "feature") | {"tfidf": pl.Float64()}),
+    "entity_vectors": pl.Schema(_strings("entity_id") | {"vector": pl.List(pl.Float32)}),
+}
+"""The assets whose output holds a Parquet file of their name."""
+
+RELEASES = pl.Schema(_strings("release_id", "build_id", "created_at") | {"live": pl.Boolean()})
+ENTITY_CHANGES = pl.Schema(
+    _strings("entity_id", "change", "old_name", "new_name") | {"replaced_by": pl.List(pl.String)}
+)
+IMPACT = pl.Schema(
+    _strings("text", "old_id", "new_id", "reason", "old_name", "new_name", "task", "context")
+    | {"start": pl.Int64(), "end": pl.Int64()}
+)
+OF_A_RELEASE = {"entity_changes": ENTITY_CHANGES, "impact": IMPACT}
+"""The Parquet files in a release's own folder."""

@@ -1,0 +1,141 @@
+"""What Dagster's daemon starts by itself: a KB's schedule, and its two sensors."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from kblink.assets.batches import TABLES
+from kblink.assets.tags import CAUSE, KILLED, UNATTENDED
+from kblink.errors import KblinkError
+from kblink.pipelines.jobs import job_name
+from kblink.pipelines.recovery import clear_killed_runs
+from kblink.resources.workspace import WorkspaceResource
+from kblink.settings import Settings
+from kblink.workspace.config import Workspace
+from kblink.workspace.inbox import arrivals
+from kblink.workspace.releases import standing_release
+from kblink.workspace.runs import marked_runs
+from kblink.workspace.watched import quiet_seconds, stamp, was_built_from, watched_files
+
+_MONTHLY = "0 3 1 * *"
+_LONGEST_PAUSE = 30
+_ATTEMPTS = 3
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED")]
+
+Tick = dg.RunRequest | dg.SkipReason
+
+
+def automation(workspace: Workspace, kb: str) -> dg.Definitions:
+    settings = workspace.settings(kb)
+    jobs = {
+        task: dg.define_asset_job(
+            f"{task}_{kb}",
+            [dg.AssetKey([kb, TABLES[task]])],
+            description=f"Answer files of texts into {kb}.{TABLES[task]}.",
+        )
+        for task in settings.tasks
+    }
+    return dg.Definitions(
+        jobs=list(jobs.values()),
+        schedules=[build_schedule(kb, settings)],
+        sensors=[_source_sensor(kb, settings), _inbox_sensor(kb, settings, list(jobs.values()))],
+    )
+
+
+def build_schedule(kb: str, settings: Settings) -> dg.ScheduleDefinition:
+    def tick(context: dg.ScheduleEvaluationContext, workspace: WorkspaceResource) -> Tick:
+        if _is_building(context.instance, workspace.open(), kb):
+            return dg.SkipReason(f"A build of {kb} is still running.")
+        return dg.RunRequest(tags={UNATTENDED: "true"})
+
+    cron, status = settings.schedule.cron, dg.DefaultScheduleStatus
+    try:
+        return dg.schedule(
+            cron or _MONTHLY,
+            name=f"{kb}_schedule",
+            job_name=job_name(kb),
+            execution_timezone=settings.schedule.timezone,
+            default_status=status.RUNNING if cron else status.STOPPED,
+            description=f"Build {kb} by the clock. Unchanged steps are reused.",
+        )(tick)
+    except dg.DagsterInvalidDefinitionError:
+        raise KblinkError(
+            f"The setting schedule.cron = {cron!r} is not valid. Give minute, hour, day, month "
+            f"and weekday, such as {_MONTHLY!r}."
+        ) from None
+
+
+def _source_sensor(kb: str, settings: Settings) -> dg.SensorDefinition:
+    status = dg.DefaultSensorStatus
+
+    @dg.sensor(
+        name=f"{kb}_sources",
+        job_name=job_name(kb),
+        minimum_interval_seconds=min(settings.watch.settle_seconds, _LONGEST_PAUSE),
+        default_status=status.RUNNING if settings.watch.sources else status.STOPPED,
+    )
+    def sources(context: dg.SensorEvaluationContext, workspace: WorkspaceResource) -> Tick:
+        """Rebuild when the source or label files differ from those of the live release."""
+        opened = workspace.open()
+        store, files = opened.store(kb), watched_files(opened, kb)
+        if _is_building(context.instance, opened, kb):
+            return dg.SkipReason(f"A build of {kb} is still running.")
+        if (live := standing_release(store)) is None:
+            return dg.SkipReason(f"{kb} has no release. The first build is yours to start.")
+        if missing := [path for path in files if not path.exists()]:
+            return dg.SkipReason(f"{missing[0]} is missing.")
+        cause = f"{kb}-{stamp(files)}"
+        if quiet_seconds(files) < opened.settings(kb).watch.settle_seconds:
+            return dg.SkipReason("A file may still be being copied.")
+        if cause == context.cursor:
+            return dg.SkipReason("No file has changed.")
+        if (run_key := _run_key(context.instance, cause)) is None:
+            return dg.SkipReason("No file has changed since the last attempt.")
+        if was_built_from(store, live, files):
+            context.update_cursor(cause)  # Saves reading them again on every tick.
+            return dg.SkipReason(f"The files are those that {live.release_id} was built from.")
+        return dg.RunRequest(run_key, tags={UNATTENDED: "true", CAUSE: cause})
+
+    return sources
+
+
+def _inbox_sensor(kb: str, settings: Settings, jobs: list) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=f"{kb}_inbox",
+        jobs=jobs,
+        minimum_interval_seconds=min(settings.watch.settle_seconds, _LONGEST_PAUSE),
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def inbox(context: dg.SensorEvaluationContext, workspace: WorkspaceResource) -> Iterator[Tick]:
+        """Map or link each file in the KB's inbox, once."""
+        opened = workspace.open()
+        clear_killed_runs(opened, context.instance)
+        waiting = list(arrivals(opened, kb))
+        if standing_release(opened.store(kb)) is None:
+            yield dg.SkipReason(f"{kb} has no release yet.")
+            return
+        for task, file, cause in waiting:
+            if task in settings.tasks and (run_key := _run_key(context.instance, cause)):
+                yield dg.RunRequest(
+                    run_key,
+                    run_config={"ops": {f"{kb}__{TABLES[task]}": {"config": {"files": [file]}}}},
+                    tags={UNATTENDED: "true", CAUSE: cause},
+                    job_name=f"{task}_{kb}",
+                )
+
+    return inbox
+
+
+def _run_key(instance: dg.DagsterInstance, cause: str) -> str | None:
+    """None if a run has dealt with this cause. Only one that was killed is tried again."""
+    runs = instance.get_runs(dg.RunsFilter(tags={CAUSE: cause}))
+    is_due = len(runs) < _ATTEMPTS and all(KILLED in run.tags for run in runs)
+    return f"{cause}-{len(runs)}" if is_due else None
+
+
+def _is_building(instance: dg.DagsterInstance, workspace: Workspace, kb: str) -> bool:
+    """A run that was killed before it began stays unfinished, so one must be queued or alive."""
+    clear_killed_runs(workspace, instance)
+    runs = instance.get_runs(dg.RunsFilter(job_name=job_name(kb), statuses=_UNFINISHED))
+    alive = marked_runs(workspace)
+    return any(run.run_id in alive or run.status == dg.DagsterRunStatus.QUEUED for run in runs)

@@ -1,0 +1,49 @@
+"""Clearing away killed runs, which would stay "started" and keep their pool slots for ever."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dagster as dg
+
+from kblink.assets.tags import KILLED
+from kblink.workspace.config import Workspace
+from kblink.workspace.runs import killed_runs, marked_runs, running
+
+_SECONDS_BETWEEN_LOOKS = 5
+
+
+def clear_killed_runs(workspace: Workspace, instance: dg.DagsterInstance) -> None:
+    for run_id in killed_runs(workspace):
+        run = instance.get_run_by_id(run_id)
+        if run and not run.is_finished:
+            instance.add_run_tags(run_id, {KILLED: "true"})
+            instance.report_run_failed(run, "The process of this run was killed.")
+    slots = instance.event_log_storage
+    # In this order: a run is marked before it can claim a slot.
+    for run_id in slots.get_concurrency_run_ids() - marked_runs(workspace):
+        slots.free_concurrency_slots_for_run(run_id)
+
+
+@contextmanager
+def supervised(workspace: Workspace, instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Mark this run as alive, and keep looking: the run that it waits for may yet be killed."""
+    finished = threading.Event()
+
+    def keep_looking() -> None:
+        while not finished.wait(_SECONDS_BETWEEN_LOOKS):
+            try:
+                clear_killed_runs(workspace, instance)
+            except Exception as error:  # The storage may be busy, and the next look will do.
+                logging.getLogger(__name__).debug("Could not look for killed runs: %s", error)
+
+    with running(workspace, run_id):
+        clear_killed_runs(workspace, instance)
+        watcher = threading.Thread(target=keep_looking, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            watcher.join()
