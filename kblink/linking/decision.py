@@ -1,6 +1,6 @@
 """Eq. 1: the best candidate or NIL, and how far to believe it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from kblink.linking.batch import Batch
 from kblink.linking.names import EXACT, NIL
 
 _NEVER = 1000.0
+_HEDGE = 0.2
 _UNTAUGHT_DOUBT = 0.65
 _MARGINS = sorted([*np.linspace(-2, 2, 9), 3.0, 5.0, _NEVER], key=abs)
 
@@ -31,32 +32,35 @@ class Decision:
     margin: float
     """By how much NIL's log probability must pass the best candidate's for NIL to be the answer."""
     calibration: Calibration
+    hedge: float = 0.0
+    """The share of choices that are taken to be guesses. Uncalibrated networks are too sure."""
 
     def answers(self, logits: np.ndarray, batch: Batch) -> Answers:
-        probability = (
-            np.exp(log_softmax(logits, batch.offsets))
-            if self.knows_nil
-            else _doubting(logits, batch)
-        )
+        if self.knows_nil:
+            probability = np.exp(log_softmax(logits, batch.offsets))
+        else:
+            probability = _doubting(logits, batch)
         nil = batch.offsets[1:] - 1
         best = argmax_each(np.where(batch.entity == NIL, -1, probability), batch.offsets)
         lead = np.log(probability[nil] + 1e-30) - np.log(probability[best] + 1e-30)
         believed = self.knows_nil | (probability[nil] > _UNTAUGHT_DOUBT)
         chosen = np.where((lead > self.margin) & believed, nil, best)
-        return Answers(probability, chosen, self.calibration.confidence(logit(probability[chosen])))
+        choices = np.maximum(np.diff(batch.offsets) - 1, 1)
+        hedged = probability[chosen] * (1 - self.hedge + self.hedge / choices)
+        return Answers(probability, chosen, self.calibration.confidence(logit(hedged)))
 
     @classmethod
     def unfitted(cls, knows_nil: bool, nil: bool, precision: float) -> Self:
-        return cls(knows_nil, 0.0 if nil else _NEVER, Calibration(1.0, 0.0, precision))
+        return cls(knows_nil, 0.0 if nil else _NEVER, Calibration(1.0, 0.0, precision), _HEDGE)
 
     def fitted(self, logits: np.ndarray, batch: Batch, right: np.ndarray, precision: float) -> Self:
         """With the margin that gets the most dev mentions right, and calibrated on them."""
         margins = [_NEVER] if self.margin == _NEVER else _MARGINS
-        tried = [type(self)(self.knows_nil, float(m), self.calibration) for m in margins]
+        tried = [replace(self, margin=float(margin), hedge=0.0) for margin in margins]
         best = max(tried, key=lambda decision: right[decision.answers(logits, batch).chosen].sum())
         probability, chosen, _ = best.answers(logits, batch)
         calibration = Calibration.fit(logit(probability[chosen]), right[chosen], precision)
-        return type(self)(self.knows_nil, best.margin, calibration)
+        return replace(best, calibration=calibration)
 
 
 def _doubting(logits: np.ndarray, batch: Batch) -> np.ndarray:

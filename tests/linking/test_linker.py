@@ -87,7 +87,7 @@ def test_without_the_concept_nothing_tells_them_apart(build, arts):
 def test_a_kb_without_labels_trains_on_weak_ones(medical):
     assert "weak labels" in medical.summaries["k_ned"].facts["trained on"]
     murmur = one(medical, at("ASD with a heart murmur", "ASD"))
-    assert murmur.match_id == "heart"
+    assert (murmur.match_id, murmur.match_status) == ("heart", "review")
     assert '"murmur"' in murmur.match_evidence
     assert one(medical, at("ASD and delayed speech", "ASD")).match_id == "autism"
     assert one(medical, at("ASD", "ASD")).match_status == "review"
@@ -243,3 +243,19 @@ def test_evaluation_counts_nil_and_unknown_labels(medical, label):
     assert found["k-ned", "accept precision"][0] == 1
     assert found["k-ned", "concept"][1] == 2
     assert {(metric.task, metric.protocol) for metric in metrics} == {("link", "test")}
+
+
+def test_confidence_is_calibrated_on_dev(build, arts, label):
+    """The linker is sure of these names, but dev says that half of them mean something else."""
+    kb, labels = arts
+    dev = [
+        label(f"take {take} of {{}}", row["name"], row["id"] if take % 2 else "NIL")
+        for row in kb[9:]
+        for take in range(10)
+    ]
+    query = at("another take of Nocturne", "Nocturne")
+    assert one(build(kb, labels), query).match_status == "accept"
+    calibrated = build(kb, labels, dev)
+    assert calibrated.summaries["k_ned"].facts["calibrated on"] == "60 dev mentions"
+    link = one(calibrated, query)
+    assert (link.match_status, link.match_confidence) == ("review", pytest.approx(0.5, abs=0.1))
