@@ -11,9 +11,11 @@ from kblink.evaluation.metrics import Metric, rank_metrics, rank_of
 from kblink.kb.entities import Entities
 from kblink.labels.model import Labels
 from kblink.mapping.channels.words import WordIndex
+from kblink.mapping.hybrid import STABLE_DEPTH
 from kblink.mapping.index import View
 from kblink.mapping.lessons import Example, labelled_examples, text_examples
-from kblink.mapping.mapper import HYBRID, STABLE_DEPTH, Mapper
+from kblink.mapping.mapper import Mapper
+from kblink.mapping.model import HYBRID
 from kblink.mapping.tfidf import top_products
 from kblink.results import Match
 from kblink.space.texts import GRAPH_SEEN, REPORT, SYNONYMS, TRAIN, load_texts

@@ -11,14 +11,13 @@ from kblink.kb.model import KnowledgeBase
 from kblink.labels.model import Labels
 from kblink.mapping.channels import CHANNELS
 from kblink.mapping.channels.graph import MsLstm
+from kblink.mapping.dead_ends import DeadEnds
 from kblink.mapping.index import View, index_rows
 from kblink.mapping.lessons import Example, labelled_examples, lesson_of, phrases_of, text_examples
-from kblink.mapping.mapper import HYBRID, MS_LSTM
-from kblink.mapping.model import MapperModel
+from kblink.mapping.model import HYBRID, MS_LSTM, MapperModel
 from kblink.mapping.slate import Search
 from kblink.mapping.trials import Course, helps
-from kblink.space.texts import SYNONYMS, TUNE, load_texts, phrase_labels, retired_names
-from kblink.text.normal_forms import same_text
+from kblink.space.texts import SYNONYMS, TUNE, load_texts, phrase_labels
 from kblink.workspace.step import Check, Step, Summary
 
 _LEAST_EXAMPLES, _AMPLE_LABELS, _MOST_EXAMPLES = 30, 500, 4000
@@ -35,7 +34,7 @@ def build_mapper(step: Step) -> Summary:
     )
     rows = index_rows(texts)
     rows.write_parquet(step.output / "index.parquet")
-    _store_exceptions(step, kb, entities, labels)
+    DeadEnds.of(kb, entities, labels).save(step.output)
     channels = [name for name, kind in CHANNELS.items() if kind.needs in (None, *step.inputs)]
     for name in channels:
         CHANNELS[name].store(step, rows)
@@ -52,7 +51,8 @@ def build_mapper(step: Step) -> Summary:
     ablation, dropped = _ablate(course, channels, step)
     course = course.without(dropped)
     precision = step.settings.precision
-    calibration = Calibration(1.0, 0.0, precision)
+    # Confidences spread evenly between this threshold and 1 have the target as their mean.
+    calibration = Calibration(1.0, 0.0, max(0.5, 2 * precision - 1))
     basis = "nothing: the default weights give the confidence"
     if dev or taught:
         examined = course.examine()
@@ -66,7 +66,7 @@ def build_mapper(step: Step) -> Summary:
     if MsLstm.name in channels:
         examples = dev or fold or text_examples(texts.filter(split=TUNE), _MOST_EXAMPLES)
         calibrations[MS_LSTM] = _calibrate_ms_lstm(whole, examples, precision)
-    consulted = [name for name in channels if name not in dropped]
+    consulted = list(course.channels)
     MapperModel(consulted, course.train(), precision, calibrations).save(step.output)
     reachable = calibration.threshold <= 1
     return Summary(
@@ -112,7 +112,7 @@ def _course(
         search = Search(replace(whole, hide_held_out=True), channels)
         lessons = [lesson_of(examples, search, use, step.progress) for examples, use in taught]
     examined = lesson_of(dev, Search(whole, channels), True, step.progress) if dev else None
-    return Course(lessons, examined, step.settings.seed)
+    return Course(channels, lessons, examined, step.settings.seed)
 
 
 def _ablate(
@@ -150,24 +150,3 @@ def _calibrate_ms_lstm(view: View, examples: list[Example], precision: float) ->
     ]
     logits, right = np.array(answers).reshape(-1, 2).T
     return Calibration.fit(logits, right, precision)
-
-
-def _store_exceptions(
-    step: Step, kb: KnowledgeBase, entities: Entities, labels: pl.DataFrame
-) -> None:
-    """Texts that are known not to lead to an active entity."""
-    nil = labels.filter(pl.col("entity_ids").list.len() == 0)["text"]
-    counts = pl.Series("text", [same_text(text) for text in nil], pl.String).value_counts()
-    counts.sort("text").write_parquet(step.output / "nil_labels.parquet")
-    notes = [
-        (same_text(text), _retirement(entity_id, consider))
-        for entity_id, text, consider in retired_names(kb)["entity_id", "text", "consider"].rows()
-        if not entities.current(entity_id)
-    ]
-    table = pl.DataFrame(notes, schema={"text": pl.String, "note": pl.String}, orient="row")
-    table.write_parquet(step.output / "retired_names.parquet")
-
-
-def _retirement(entity_id: str, consider: list[str]) -> str:
-    advice = f" (consider {', '.join(consider)})" if consider else ""
-    return f"the text names {entity_id}, which is retired with no replacement{advice}"

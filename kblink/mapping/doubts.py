@@ -56,7 +56,7 @@ def likely_parent(candidates: np.ndarray, probabilities: np.ndarray, entities: E
     if probabilities[0] >= _NEAR_CERTAIN:
         return ""
     mass: Counter[int] = Counter()
-    for entity, probability in zip(candidates[:20], probabilities, strict=False):
+    for entity, probability in zip(candidates, probabilities, strict=True):
         mass.update(dict.fromkeys([entity, *entities.parents[entity]], probability))
     parent = max(entities.parents[candidates[0]], key=lambda p: mass[p], default=None)
     if parent is None or mass[parent] < _NEAR_CERTAIN:

@@ -11,39 +11,24 @@ from kblink.mapping.slate import NIL, Slate
 
 FEATURES = {name: f for channel in CHANNELS.values() for name, f in channel.features.items()}
 
-_SIMILARITY_TOTAL = {"short": 30.0, "long": 36.0}
-_NIL_SIMILARITY = {"short": 0.5, "long": 0.3}
-_DECISIVE_WEIGHT = 3.0
-_NAME_WORDS, _DESCRIPTION_WORDS = 3, 8
+_DECISIVE_WEIGHT = 1.0
+_LOWEST = -1e9
+_NAME_WORDS, _DESCRIPTION_WORDS = 3, 7
+_UNLIKE_A_NAME, _LIKE_A_NAME = 0.55, 0.8
 
 
 def decisive(slate: Slate) -> np.ndarray:
     """The rows that outrank all others: labelled with this very text, else named exactly so."""
-    absent = np.zeros(len(slate.phrase))
-    labelled = slate.features.get("label_share", absent) > 0
-    scope = slate.features.get("same_text", absent)
-    return np.where(
-        slate.highest(labelled), labelled, (scope > 0) & (scope == slate.highest(scope))
-    )
+    labelled, scope = slate.feature("label_share") > 0, slate.feature("same_text")
+    named = (scope > 0) & (scope == slate.highest(scope))
+    return np.where(slate.highest(labelled), labelled, named)
 
 
-def default_logits(slate: Slate, *, with_use: bool = True) -> np.ndarray:
-    """A blend of two linear models, by the phrase's length and by how little it is like a name."""
-    likeness = slate.highest(slate.features.get("words_names", np.zeros(len(slate.phrase))))
-    long = np.clip((slate.words - _NAME_WORDS) / (_DESCRIPTION_WORDS - _NAME_WORDS), 0, 1)
-    long = long * np.clip((0.75 - likeness) / 0.25, 0, 1)
-    logits = _DECISIVE_WEIGHT * decisive(slate)
-    for length, share in (("short", 1 - long), ("long", long)):
-        weights = {name: getattr(FEATURES[name], length) for name in slate.features}
-        similarities = sum(w for name, w in weights.items() if FEATURES[name].similarity)
-        total = _SIMILARITY_TOTAL[length]
-        linear = total * _NIL_SIMILARITY[length] * (slate.entity == NIL)
-        for name, weight in weights.items():
-            if weight and (with_use or not FEATURES[name].about_use):
-                scale = total / similarities if FEATURES[name].similarity else 1
-                linear = linear + weight * scale * slate.features[name]
-        logits = logits + share * linear
-    return logits
+def descriptiveness(slate: Slate) -> np.ndarray:
+    """From 0 for a phrase that is short or much like some name, to 1 for a description."""
+    likeness = slate.highest(slate.feature("words_names"))
+    long = np.interp(slate.words, [_NAME_WORDS, _DESCRIPTION_WORDS], [0, 1])
+    return long * np.interp(likeness, [_UNLIKE_A_NAME, _LIKE_A_NAME], [1, 0])
 
 
 def inputs(slate: Slate, features: Sequence[str], earlier: np.ndarray) -> np.ndarray:
@@ -74,32 +59,64 @@ class Correction:
     def __call__(self, slate: Slate, earlier: np.ndarray) -> np.ndarray:
         standard = (inputs(slate, self.features, earlier) - self.centre) * self.scale
         change = standard @ self.linear + np.tanh(standard @ self.hidden + self.bias) @ self.output
-        return change * np.clip(3 - 2 * slate.words / self.longest, 0, 1)
+        return change * np.interp(slate.words / self.longest, [1, 1.5], [1, 0])
+
+
+@dataclass(frozen=True)
+class Ranker:
+    weights: dict[str, Sequence[float]]
+    """For each feature: its weight for a name-like phrase, and for a description."""
+    nil: Sequence[float]
+    """The logit of NIL, for the same two."""
+    corrections: Sequence[Correction] = ()
+
+    @classmethod
+    def default(cls, channels: Sequence[str]) -> Self:
+        running = [CHANNELS[name] for name in channels]
+        return cls(
+            {name: (f.short, f.long) for each in running for name, f in each.features.items()},
+            np.sum([each.nil for each in running], axis=0).tolist(),
+        )
+
+    def __call__(self, slate: Slate) -> np.ndarray:
+        """The logits, with the decisive rows lifted to the top where the ranker disagrees."""
+        logits, first = self.logits(slate), decisive(slate)
+        best = slate.highest(np.where(first, logits, _LOWEST))
+        rival = slate.highest(np.where(first, _LOWEST, logits))
+        # Equal candidates must tie exactly, whatever order the matrix products summed in.
+        return np.round(logits + first * np.maximum(0, rival + 0.01 - best), 6)
+
+    def logits(self, slate: Slate) -> np.ndarray:
+        logits = self.linear(slate)
+        for correction in self.corrections:
+            earlier = logits if correction.with_use else self.linear(slate, with_use=False)
+            logits = logits + correction(slate, earlier)
+        return logits
+
+    def linear(self, slate: Slate, *, with_use: bool = True) -> np.ndarray:
+        terms = [(self.nil, slate.entity == NIL)] + [
+            (weights, slate.features[name])
+            for name, weights in self.weights.items()
+            if with_use or not FEATURES[name].about_use
+        ]
+        share = descriptiveness(slate)
+        logits = _DECISIVE_WEIGHT * decisive(slate)
+        for (short, long), values in terms:
+            logits = logits + (short + (long - short) * share) * values
+        return logits
 
     def to_json(self) -> dict[str, Any]:
-        return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+        corrections = [
+            {name: np.asarray(value).tolist() for name, value in vars(correction).items()}
+            for correction in self.corrections
+        ]
+        return {"weights": self.weights, "nil": self.nil, "corrections": corrections}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         arrays = ("centre", "scale", "linear", "hidden", "bias", "output")
-        return cls(**stored | {name: np.array(stored[name]) for name in arrays})
-
-
-def raw_logits(slate: Slate, corrections: Sequence[Correction]) -> np.ndarray:
-    logits = default_logits(slate)
-    for correction in corrections:
-        earlier = logits if correction.with_use else default_logits(slate, with_use=False)
-        logits = logits + correction(slate, earlier)
-    return logits
-
-
-def rank(slate: Slate, corrections: Sequence[Correction]) -> np.ndarray:
-    """The logits, with the decisive rows lifted to the top where the ranker disagrees."""
-    logits, first = raw_logits(slate, corrections), decisive(slate)
-    best = slate.highest(np.where(first, logits, -np.inf))
-    rival = slate.highest(np.where(first, -1e9, logits))
-    lifted = np.where(
-        first, logits + np.maximum(0, rival + 0.01 - np.where(first, best, 0)), logits
-    )
-    # Equal candidates must tie exactly, whatever order the matrix products summed in.
-    return np.round(lifted, 6)
+        corrections = [
+            Correction(**each | {name: np.array(each[name]) for name in arrays})
+            for each in stored["corrections"]
+        ]
+        return cls(stored["weights"], stored["nil"], corrections)

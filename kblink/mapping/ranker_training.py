@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
-from kblink.mapping.ranker import FEATURES, Correction, default_logits, inputs, raw_logits
+from kblink.mapping.ranker import FEATURES, Correction, Ranker, inputs
 from kblink.mapping.slate import NIL, Slate
 
 _HIDDEN = 12
@@ -46,12 +46,10 @@ class Lesson:
         return self.right | ((self.slate.entity == NIL) & ~self.slate.highest(self.right))
 
 
-def learn(lesson: Lesson, before: Sequence[Correction], seed: int) -> Correction:
-    """A correction that follows `before`. One that learns from the KB's texts comes first."""
+def learn(lesson: Lesson, ranker: Ranker, seed: int) -> Ranker:
+    """The ranker with one more correction. A lesson from the KB's own texts must come first."""
     slate = lesson.slate
-    earlier = (
-        raw_logits(slate, before) if lesson.with_use else default_logits(slate, with_use=False)
-    )
+    earlier = ranker.logits(slate) if lesson.with_use else ranker.linear(slate, with_use=False)
     features = [n for n in slate.features if lesson.with_use or not FEATURES[n].about_use]
     place = np.argsort(slate.order(earlier)) - slate.spread(slate.starts)
     kept = (place < _CANDIDATES_KEPT) | lesson.right | (slate.entity == NIL)
@@ -67,7 +65,8 @@ def learn(lesson: Lesson, before: Sequence[Correction], seed: int) -> Correction
     arguments = standard, earlier, lesson.slate, lesson.targets
     found = minimize(loss, start, arguments, "L-BFGS-B", jac=True, options={"maxiter": _ITERATIONS})
     longest = max(1.0, float(np.quantile(slate.words[slate.starts], 0.98)))
-    return Correction(features, lesson.with_use, longest, centre, scale, *_unpack(found.x, width))
+    learnt = Correction(features, lesson.with_use, longest, centre, scale, *_unpack(found.x, width))
+    return replace(ranker, corrections=[*ranker.corrections, learnt])
 
 
 def loss(

@@ -39,6 +39,10 @@ class Slate:
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts, append=len(self.phrase))
 
+    def feature(self, name: str) -> np.ndarray:
+        """Zero where its channel was not asked."""
+        return self.features.get(name, np.zeros(len(self.phrase)))
+
     def spread(self, values: np.ndarray) -> np.ndarray:
         """From a value for each phrase to one for each row."""
         return np.repeat(values, self.sizes, axis=0)
@@ -57,6 +61,10 @@ class Slate:
     def order(self, logits: np.ndarray) -> np.ndarray:
         """The rows of each phrase in turn: the best first, and NIL last."""
         return np.lexsort((self.entity, -logits, self.entity == NIL, self.phrase))
+
+    def rankings(self, logits: np.ndarray) -> list[np.ndarray]:
+        """For each phrase, the rows of its candidates, best first and without NIL."""
+        return [rows[:-1] for rows in np.split(self.order(logits), self.starts[1:])]
 
     def take(self, rows: np.ndarray) -> Self:
         features = {name: values[rows] for name, values in self.features.items()}

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kblink.evaluation.calibration import logit
-from kblink.mapping.ranker import Correction, rank
+from kblink.mapping.ranker import Ranker
 from kblink.mapping.ranker_training import Lesson, learn
 
 _FOLDS = 3
@@ -27,23 +27,25 @@ class Outcomes(NamedTuple):
 class Course:
     """What the ranker learns from, in order; and the dev phrases, if there are any."""
 
+    channels: Sequence[str]
     lessons: Sequence[Lesson]
     dev: Lesson | None
     seed: int
 
     def without(self, channels: Sequence[str]) -> Self:
         lessons = [lesson.without(channels) for lesson in self.lessons]
-        return type(self)(lessons, self.dev and self.dev.without(channels), self.seed)
+        kept = [name for name in self.channels if name not in channels]
+        return type(self)(kept, lessons, self.dev and self.dev.without(channels), self.seed)
 
-    def train(self) -> list[Correction]:
-        return self._learn(self.lessons, [])
+    def train(self) -> Ranker:
+        return self._learn(self.lessons, Ranker.default(self.channels))
 
     def examine(self, folds: int = _FOLDS) -> Outcomes:
         """On dev; else on each of some folds of the last lesson, after learning from the rest."""
         if self.dev:
             return outcomes(self.dev, self.train())
         *earlier, last = self.lessons
-        before, parts = self._learn(earlier, []), []
+        before, parts = self._learn(earlier, Ranker.default(self.channels)), []
         for fold in range(folds):
             inside = last.slate.phrase % _FOLDS == fold
             tested = last.take(inside)
@@ -53,16 +55,16 @@ class Course:
             parts.append(outcomes(tested, self._learn([last.take(~inside)], before)))
         return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _learn(self, lessons: Sequence[Lesson], before: list[Correction]) -> list[Correction]:
+    def _learn(self, lessons: Sequence[Lesson], ranker: Ranker) -> Ranker:
         for lesson in lessons:
             taught = lesson.with_answers_removed(_ANSWERS_REMOVED)
-            before = [*before, learn(taught, before, self.seed)]
-        return before
+            ranker = learn(taught, ranker, self.seed)
+        return ranker
 
 
-def outcomes(lesson: Lesson, corrections: Sequence[Correction]) -> Outcomes:
+def outcomes(lesson: Lesson, ranker: Ranker) -> Outcomes:
     slate = lesson.slate
-    logits = rank(slate, corrections)
+    logits = ranker(slate)
     probability, best = slate.softmax(logits), slate.order(logits)[slate.starts]
     on_right = slate.total(probability * lesson.right)[slate.starts]
     sureness = np.where(slate.sizes > 1, probability[best], 0)

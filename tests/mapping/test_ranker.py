@@ -1,9 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
 from kblink.evaluation.calibration import Calibration, sigmoid
-from kblink.mapping.ranker import Correction, rank
+from kblink.mapping.ranker import Ranker
 from kblink.mapping.ranker_training import Lesson, learn, loss
 from kblink.mapping.slate import NIL, Slate
 from kblink.mapping.trials import outcomes
@@ -25,11 +27,12 @@ def lesson(phrases, seed):
 
 
 def test_training_overrules_the_default_weights():
-    unseen, correction = lesson(200, seed=2), learn(lesson(600, seed=1), [], seed=0)
-    assert outcomes(unseen, []).right.mean() < 0.5
-    assert outcomes(unseen, [correction]).right.mean() > 0.8
-    stored = Correction.from_json(correction.to_json())
-    assert (rank(unseen.slate, [stored]) == rank(unseen.slate, [correction])).all()
+    default = Ranker({"characters_names": (20, 20), "words_descriptions": (1, 1)}, nil=(0, 0))
+    unseen, trained = lesson(200, seed=2), learn(lesson(600, seed=1), default, seed=0)
+    assert outcomes(unseen, default).right.mean() < 0.5
+    assert outcomes(unseen, trained).right.mean() > 0.8
+    stored = Ranker.from_json(json.loads(json.dumps(trained.to_json())))
+    assert (stored(unseen.slate) == trained(unseen.slate)).all()
 
 
 def test_the_gradient_is_that_of_the_loss():

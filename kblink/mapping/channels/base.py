@@ -15,14 +15,17 @@ Proposal = tuple[np.ndarray, np.ndarray]
 
 
 class Feature(NamedTuple):
-    """A feature's default weights, which hold until training shows better ones."""
+    """A feature's default weights, which hold until training shows better ones.
+
+    They were fitted, and rounded, on development phrases for several KBs.
+    """
 
     short: float
     """For a phrase that reads like a name."""
     long: float
     """For one that reads like a description."""
     similarity: bool = False
-    """The weights of the similarities are shares of a fixed total, whichever channels run."""
+    """The ranker also sees how far it falls short of the best candidate's."""
     about_use: bool = False
     """Only labels can teach its weight: the KB's own texts say nothing of how it is used."""
 
@@ -32,6 +35,8 @@ class Channel:
 
     name: ClassVar[str]
     features: ClassVar[dict[str, Feature]]
+    nil: ClassVar[tuple[float, float]] = (0.0, 0.0)
+    """What it adds to the default logit of NIL: about what its features give a poor candidate."""
     needs: ClassVar[str | None] = None
     """The asset without which it does not run."""
     on_trial: ClassVar[bool] = False

@@ -29,11 +29,12 @@ def trigrams(texts: Sequence[str]) -> Terms:
 
 class Characters(Channel):
     name = "characters"
+    nil = (1.5, 0.3)
     features: ClassVar = {
-        "characters_names": Feature(3.0, 0.7, similarity=True),
-        "characters_preferred": Feature(0.7, 0.0, similarity=True),
+        "characters_names": Feature(0.0, 0.7, similarity=True),
+        "characters_preferred": Feature(2.4, 0.0, similarity=True),
         "characters_labels": Feature(0.0, 0.0, similarity=True, about_use=True),
-        "characters_any": Feature(1.5, 0.3, similarity=True),
+        "characters_any": Feature(2.5, 0.3, similarity=True),
     }
 
     @classmethod

@@ -78,13 +78,13 @@ def _word_marks(word: str) -> tuple[int, int, int] | None:
 class Contrasts(Channel):
     name = "contrasts"
     features: ClassVar = {
-        "opposite": Feature(-3.0, -0.5),
+        "opposite": Feature(-2.5, -0.5),
         "pole_shared": Feature(0.5, 0.0),
-        "pole_added": Feature(-0.5, 0.0),
+        "pole_added": Feature(-0.2, 0.0),
         "number_differs": Feature(-2.5, -0.5),
-        "number_added": Feature(-0.7, 0.0),
-        "number_dropped": Feature(-0.3, 0.0),
-        "negation_differs": Feature(-1.0, 0.0),
+        "number_added": Feature(-0.4, 0.0),
+        "number_dropped": Feature(-0.8, 0.0),
+        "negation_differs": Feature(-0.3, 0.0),
     }
 
     @classmethod

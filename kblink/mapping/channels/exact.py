@@ -39,11 +39,11 @@ def forms(texts: Sequence[str]) -> pl.DataFrame:
 class Exact(Channel):
     name = "exact"
     features: ClassVar = {
-        "same_text": Feature(1.5, 1.5),
+        "same_text": Feature(0.5, 0.5),
         "same_words": Feature(1.5, 1.5),
         "same_bag": Feature(2.0, 2.0),
-        "same_as_preferred": Feature(0.7, 0.7),
-        "same_case": Feature(0.7, 0.7),
+        "same_as_preferred": Feature(0.3, 0.3),
+        "same_case": Feature(0.3, 0.3),
     }
 
     @classmethod

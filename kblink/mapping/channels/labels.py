@@ -17,7 +17,7 @@ from kblink.workspace.step import Step
 class Labelled(Exact):
     name = "labels"
     features: ClassVar = {
-        "label_share": Feature(3.0, 3.0, about_use=True),
+        "label_share": Feature(5.0, 5.0, about_use=True),
         "label_repeats": Feature(0.7, 0.7, about_use=True),
         "label_share_bag": Feature(2.0, 2.0, about_use=True),
         "label_share_unexpanded": Feature(1.5, 1.5, about_use=True),

@@ -16,8 +16,8 @@ class Priors(Channel):
     features: ClassVar = {
         # The other features estimate a likelihood, so by Bayes' rule a log prior has weight 1.
         "popularity": Feature(1.0, 1.0, about_use=True),
-        "children": Feature(0.2, 0.2, about_use=True),
-        "name_length": Feature(0.0, -0.5, about_use=True),
+        "children": Feature(0.3, 0.2, about_use=True),
+        "name_length": Feature(-0.7, -0.5, about_use=True),
     }
 
     @cached_property
