@@ -12,6 +12,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from kblink.halving import Halving
 from kblink.linking.arrays import owners, select
 
 _DECAY = 0.7
@@ -99,6 +100,16 @@ def fit(
     best = _copy(model)
     if schedule.checkpoint.exists():
         best, curves = _resume(schedule.checkpoint, model, optimiser)
+    halving = Halving(schedule.progress)
+
+    def learn(rows: np.ndarray) -> float:
+        inputs = train.take(rows).tensors(like)
+        loss = listwise_loss(model(inputs), inputs["row"], inputs["target"].bool())
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        return loss.item()
+
     while len(train) and len(curves["train"]) < schedule.epochs and not _stalled(curves["dev"]):
         epoch = len(curves["train"])
         torch.manual_seed(schedule.seed + epoch)
@@ -107,12 +118,7 @@ def fit(
         total = 0.0
         size = min(schedule.batch, max(1, len(train) // _LEAST_STEPS))
         for rows in _split(torch.randperm(len(train)).numpy(), size):
-            inputs = train.take(rows).tensors(like)
-            loss = listwise_loss(model(inputs), inputs["row"], inputs["target"].bool())
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            total += loss.item() * len(rows)
+            total += halving.learn(learn, rows) * len(rows)
         curves["train"].append(total / len(train))
         if len(dev):
             arrays = score(model, dev), owners(dev.offsets), dev.by_pair["target"]

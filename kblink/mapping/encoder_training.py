@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from kblink.checkpoints import load_checkpoint, save_checkpoint
+from kblink.halving import Halving
 from kblink.text.encoder import embed
 
 if TYPE_CHECKING:
@@ -42,18 +43,23 @@ def adapt(
     optimiser = torch.optim.AdamW(model.parameters(), learning_rate, fused=True)
     losses = (load_checkpoint(checkpoint, [model], [optimiser]) or {"loss": []})["loss"]
     model.eval()  # No dropout: on a CPU it costs a quarter of the time, and training is short.
+    halving = Halving(progress)
+
+    def learn(batch: np.ndarray) -> float:
+        left, right = _vectors(model, texts, lengths, batch[:, :2]).unbind(dim=1)
+        same = (batch[:, None, :] == batch[None, :, :]).any(axis=2)
+        loss = contrastive_loss(left, right, torch.from_numpy(same).to(left.device))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        return loss.item()
+
     for first in range(len(losses) * _STEPS_IN_A_ROUND, len(batches), _STEPS_IN_A_ROUND):
         round_losses = []
         for step, batch in enumerate(batches[first : first + _STEPS_IN_A_ROUND], first):
             done = (step + 0.5) / len(batches)
             optimiser.param_groups[0]["lr"] = learning_rate * min(done / _WARM_UP, 1 - done)
-            left, right = _vectors(model, texts, lengths, batch[:, :2]).unbind(dim=1)
-            same = (batch[:, None, :] == batch[None, :, :]).any(axis=2)
-            loss = contrastive_loss(left, right, torch.from_numpy(same).to(left.device))
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            round_losses.append(loss.item())
+            round_losses.append(halving.learn(learn, batch))
             progress(f"adapting, step {step + 1:,} of {len(batches):,}")
         losses.append(round(float(np.mean(round_losses)), 4))
         save_checkpoint(checkpoint, [model], [optimiser], {"loss": losses})

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from kblink.checkpoints import load_checkpoint, save_checkpoint
+from kblink.halving import Halving
 from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
 from kblink.text.encoder import equal_length_batches
 
@@ -53,6 +54,19 @@ def train(
     modules = [model, best]
     curves = load_checkpoint(checkpoint, modules, optimisers) or {"loss": [], "held-out MRR": []}
     losses, scores = curves["loss"], curves["held-out MRR"]
+    halving = Halving(progress)
+
+    def learn(rows: np.ndarray) -> float:
+        batch = _drop_words(words[rows, : lengths[rows].max()], schedule.word_dropout)
+        loss = mean_squared_error(model(batch), wanted[rows])
+        model.zero_grad()
+        loss.backward()
+        for optimiser in optimisers:
+            optimiser.step()
+        if schedule.sense_step:
+            model.update_senses(batch, schedule.sense_step)
+        return loss.item()
+
     for epoch in range(len(losses), math.ceil(steps / per_epoch)):
         if schedule.patience and scores and epoch - 1 - np.argmax(scores) >= schedule.patience:
             break
@@ -60,21 +74,14 @@ def train(
         random = np.random.default_rng([schedule.seed, epoch])
         batches = _buckets(lengths, schedule.batch_size, random)[: int(steps - epoch * per_epoch)]
         model.train()
-        total = torch.zeros((), device=device)
+        total = 0.0
         for step, rows in enumerate(batches, epoch * per_epoch):
             rate = schedule.learning_rate * (min(1, 2 - 2 * step / steps) if schedule.decay else 1)
-            batch = _drop_words(words[rows, : lengths[rows].max()], schedule.word_dropout)
-            loss = mean_squared_error(model(batch), wanted[rows])
-            model.zero_grad()
-            loss.backward()
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = rate
-                optimiser.step()
-            if schedule.sense_step:
-                model.update_senses(batch, schedule.sense_step)
-            total += loss.detach()
+            total += halving.learn(learn, rows)
             progress(f"epoch {epoch + 1}, step {step + 1:,} of at most {steps:,}")
-        losses.append(round(total.item() / len(batches), 5))
+        losses.append(round(total / len(batches), 5))
         if validate:
             scores.append(round(validate(), 5))
         if not (scores and schedule.patience) or scores[-1] >= max(scores):

@@ -1,0 +1,40 @@
+"""Training on, in smaller batches, when the GPU runs out of memory."""
+
+import gc
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from kblink.errors import KblinkError
+
+
+class Halving:
+    """Remembers the largest batch that may fit, for the rest of a training loop."""
+
+    def __init__(self, progress: Callable[[str], None]) -> None:
+        self._progress = progress
+        self._limit: int | None = None
+
+    def learn(self, step: Callable[[np.ndarray], float], rows: np.ndarray) -> float:
+        """Take a training step on the rows, or one on each part of them. Returns the mean loss."""
+        done, mean = 0, 0.0
+        while done < len(rows):
+            part = rows[done:][: self._limit]
+            try:
+                mean += step(part) * (len(part) / len(rows))
+            except torch.OutOfMemoryError:
+                if len(part) == 1:
+                    raise KblinkError(
+                        "The GPU has no memory for even one example. Free some, or use "
+                        "`--set device=cpu`."
+                    ) from None
+                self._limit = (len(part) + 1) // 2
+            else:
+                done += len(part)
+                continue
+            # Only here, past the handler, has the traceback let go of the step's tensors.
+            gc.collect()
+            torch.cuda.empty_cache()
+            self._progress(f"out of GPU memory: going on with batches of {self._limit}")
+        return mean
