@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple, TypedDict
 MAX_TEXT = 100_000
 """The longest text or context that is answered, in code points."""
 
+DECIDED_BY = "decided by "
+"""How the evidence starts where a reviewer has decided."""
+
 Status = Literal["accept", "review", "none", "error"]
 
 

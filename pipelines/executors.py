@@ -20,9 +20,17 @@ class _Supervised(dg.Executor):
     def __init__(self, inner: dg.Executor, workspace: Workspace) -> None:
         self._inner, self._workspace = inner, workspace
 
+    def __getattr__(self, name: str) -> Any:
+        """Celery's loop reads its settings from the run's executor, which is this one."""
+        return getattr(self._inner, name)
+
     @property
     def retries(self) -> Any:
         return self._inner.retries
+
+    @property
+    def step_dependency_config(self) -> Any:
+        return self._inner.step_dependency_config
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         with supervised(self._workspace, plan_context.instance, plan_context.run_id):

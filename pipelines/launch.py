@@ -33,7 +33,10 @@ def run_build(
                 raise KblinkError(_cause(result))
             return _verdict(result)
     except DBAPIError as error:
-        raise KblinkError(f"Dagster's run storage failed: {error.orig}") from None
+        raise KblinkError(
+            f"Dagster's run storage failed: {str(error.orig).strip()}. "
+            "Check that it can be reached, and that its disk is not full."
+        ) from None
 
 
 def _verdict(result: dg.JobExecutionResult) -> str | None:

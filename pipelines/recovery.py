@@ -16,10 +16,10 @@ _SECONDS_BETWEEN_LOOKS = 5
 
 def clear_killed_runs(workspace: Workspace, instance: dg.DagsterInstance) -> None:
     for run_id in killed_runs(workspace):
-        run = instance.get_run_by_id(run_id)
-        if run and not run.is_finished:
+        if run := instance.get_run_by_id(run_id):
             instance.add_run_tags(run_id, {KILLED: "true"})
-            instance.report_run_failed(run, "The process of this run was killed.")
+            if not run.is_finished:
+                instance.report_run_failed(run, "The process of this run was killed.")
     slots = instance.event_log_storage
     # In this order: a run is marked before it can claim a slot.
     for run_id in slots.get_concurrency_run_ids() - marked_runs(workspace):

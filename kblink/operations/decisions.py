@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from kblink.kb.entities import Entities
-from kblink.results import Link, Match, Query, Ranked
+from kblink.results import DECIDED_BY, Link, Match, Query, Ranked
 from kblink.text.normal_forms import same_text
 from kblink.workspace.decisions import Decision
 
@@ -54,7 +54,7 @@ def overrule(
     answer: _M, decision: Decision, entities: Entities, allowed: Callable[[str], bool], top: int
 ) -> _M:
     """The answer as decided. A decision for an entity that the call rules out does not apply."""
-    said = f"decided by {decision.author} on {decision.decided_at[:10]}"
+    said = f"{DECIDED_BY}{decision.author} on {decision.decided_at[:10]}"
     decided = replace(answer, match_id=None, match_name=None, match_confidence=1.0)
     if not decision.entity_ids:
         return replace(decided, match_status="none", match_evidence=f"{said}: not in the KB")

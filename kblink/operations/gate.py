@@ -34,13 +34,24 @@ class Contender:
     def entities(self) -> Entities:
         return Entities.load(self.outputs["entities"])
 
+    def trained_on(self, query: Query, right: Sequence[str]) -> bool:
+        """A KB text counts only under a right entity, or mixed-up ids would void the exam."""
+        text = same_text(query.text)
+        return (text, query.start) in self._labels or any((text, i) in self._texts for i in right)
+
     @cached_property
-    def trained_on(self) -> set[tuple[str, int | None]]:
-        rows = Labels.load(self.outputs["labels"]).table["text", "start"].rows()
-        if "texts" in self.outputs:
-            texts = load_texts(self.outputs["texts"]).filter(pl.col("split") != REPORT)
-            rows += [(text, None) for text in texts["text"].unique()]
+    def _labels(self) -> set[tuple[str, int | None]]:
+        rows = Labels.load(self.outputs["labels"]).table["text", "start"].iter_rows()
         return {(same_text(text), start) for text, start in rows}
+
+    @cached_property
+    def _texts(self) -> set[tuple[str, str]]:
+        if "texts" not in self.outputs:
+            return set()
+        texts = load_texts(self.outputs["texts"]).filter(pl.col("split") != REPORT)
+        return {
+            (same_text(text), entity) for text, entity in texts["text", "entity_id"].iter_rows()
+        }
 
     def answer(self, kind: Kind, queries: Sequence[Query]) -> Sequence[Match]:
         if kind == "mentions":
@@ -122,7 +133,7 @@ def _papers(live: Contender, new: Contender, shared: set[str]) -> Iterator[_Pape
             (query, frozenset(ids) & shared)
             for query, ids in dict(rows).items()
             if (not ids or shared.intersection(ids))
-            and all((same_text(query.text), query.start) not in c.trained_on for c in (live, new))
+            and not (live.trained_on(query, ids) or new.trained_on(query, ids))
         ]
         chosen = np.random.default_rng(0).permutation(len(exam))[:_MOST_ROWS]
         return dict(exam[at] for at in sorted(chosen))

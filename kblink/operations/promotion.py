@@ -57,27 +57,46 @@ def judge(build: Build, progress: Progress) -> Verdict:
 
 
 def promote(build: Build, progress: Progress) -> tuple[Release, Verdict]:
-    """Returns the release that is live afterwards. A build that the gate refuses is an error."""
+    """Returns the release that is live afterwards. A build that the gate refuses is an error.
+
+    The `release` lock keeps other builds and pruning out. A rollback must not wait for all this,
+    so it needs only the `pointer` lock, which is taken for the last moment.
+    """
     store = build.store
     with store.lock("release"):
         # Judged again, as another release may have gone live, or the gate not have been run.
-        verdict = _judge(build, progress)
+        pointer, verdict = standing_pointer(store), _judge(build, progress)
         if verdict.outcome == "refused":
             raise KblinkError(verdict.reason)
-        live, pointer = standing_release(store), standing_pointer(store)
-        if live and verdict.outcome == "unchanged":
-            make_live(store, live, replace(pointer, as_of=max(pointer.as_of, build.started)))
-        if live and verdict.outcome != "release":
+        release = _drafted(build, verdict, progress) if verdict.outcome == "release" else None
+        with store.lock("pointer"):
+            live = standing_release(store)
+            if live and standing_pointer(store) != pointer:
+                return live, _overtaken(live)
+            if release:
+                write_release(store, release)
+                make_live(store, release, Pointer(release.release_id, build.started))
+                return release, verdict
+            assert live is not None
+            if verdict.outcome == "unchanged":
+                make_live(store, live, replace(pointer, as_of=max(pointer.as_of, build.started)))
             return live, verdict
-        release = next_release(store, build.outputs["report"].build_id, build.folders, live)
-        shutil.rmtree(release.own_folder(store), ignore_errors=True)  # Left by a killed attempt.
-        if live and not live.damaged(store, ["entities"]):
-            from kblink.operations.notes import write_notes
 
-            write_notes(build.workspace, build.kb, live, release, verdict.reason, progress)
-        write_release(store, release)
-        make_live(store, release, Pointer(release.release_id, build.started))
-        return release, verdict
+
+def _drafted(build: Build, verdict: Verdict, progress: Progress) -> Release:
+    store, live = build.store, standing_release(build.store)
+    release = next_release(store, build.outputs["report"].build_id, build.folders, live)
+    shutil.rmtree(release.own_folder(store), ignore_errors=True)  # Left by a killed attempt.
+    if live and not live.damaged(store, ["entities"]):
+        from kblink.operations.notes import write_notes
+
+        write_notes(build.workspace, build.kb, live, release, verdict.reason, progress)
+    return release
+
+
+def _overtaken(live: Release) -> Verdict:
+    cause = "A later build or a rollback overtook this build"
+    return Verdict("held", f"{cause}, so {live.release_id} stays live.")
 
 
 def _judge(build: Build, progress: Progress) -> Verdict:
@@ -89,7 +108,7 @@ def _judge(build: Build, progress: Progress) -> Verdict:
     if live.outputs == build.folders:
         return Verdict("unchanged", f"Nothing has changed, so {stays}.")
     if build.started < pointer.as_of:
-        return Verdict("held", f"A later build or a rollback overtook this build, so {stays}.")
+        return _overtaken(live)
     if build.forced:
         return Verdict("release", "Released by --force, without a comparison.")
     if pointer.rolled_back:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import polars as pl
 import yaml
 
+from kblink.results import DECIDED_BY
 from kblink.tables.columns import as_strings
 from kblink.tables.destination import replacing, writing
 
@@ -37,6 +38,9 @@ def write_sssom(path: Path, answers: pl.DataFrame, *, kb: str) -> int:
     answered = answered.unique(["text", "match_id"], keep="first", maintain_order=True)
     ids = answered["match_id"].unique(maintain_order=True).to_list()
     curies, prefixes = _curies(ids, f"{OWN_NAMESPACE}{quote(kb, safe='')}:")
+    is_decided = (pl.col("match_status") == "accept") & pl.col("match_evidence").str.starts_with(
+        DECIDED_BY
+    )
     body = answered.select(
         subject_id=pl.lit(None, pl.String),
         subject_label=as_strings(answered["text"], ids=False),
@@ -44,7 +48,9 @@ def write_sssom(path: Path, answers: pl.DataFrame, *, kb: str) -> int:
         predicate_id=pl.lit("skos:exactMatch"),
         object_id=pl.col("match_id").replace(curies),
         object_label="match_name",
-        mapping_justification=pl.lit("semapv:CompositeMatching"),
+        mapping_justification=pl.when(is_decided)
+        .then(pl.lit("semapv:ManualMappingCuration"))
+        .otherwise(pl.lit("semapv:CompositeMatching")),
         confidence=pl.col("match_confidence").round(4),
         object_source_version="match_release",
         comment=pl.format("{}: {}", "match_status", pl.col("match_evidence").fill_null("")),

@@ -60,7 +60,8 @@ def stored_batches(store: Store, kind: Kind) -> pyarrow.dataset.Dataset:
 
 def _is_sound(path: Path) -> bool:
     try:
-        pyarrow.parquet.read_metadata(path)
+        with pyarrow.parquet.ParquetFile(path) as file:
+            file.scan_contents()
     except (OSError, pa.ArrowException):
         logging.getLogger(__name__).warning("%s is damaged, so its answers are left out.", path)
         return False

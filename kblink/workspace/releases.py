@@ -121,6 +121,7 @@ def write_release(store: Store, release: Release) -> None:
 
 
 def make_live(store: Store, release: Release, pointer: Pointer) -> None:
+    """The caller holds the `pointer` lock."""
     page = release.own_folder(store) / REPORT_PAGE
     with replacing(store.folder / REPORT_PAGE) as draft:
         shutil.copyfile(
@@ -131,7 +132,7 @@ def make_live(store: Store, release: Release, pointer: Pointer) -> None:
 
 def roll_back(store: Store, release_id: str | None) -> Pointer:
     """Make a kept release live: by default, the one that was live before."""
-    with store.lock("release"):
+    with store.lock("pointer"):
         live, kept = standing_release(store), {r.release_id: r for r in all_releases(store)}
         if live is None:
             raise KblinkError(f"{store.kb} has no release yet. Run `kblink build {store.kb}`.")

@@ -22,7 +22,8 @@ def prune(workspace: Workspace, kb: str) -> None:
     """Remove old releases, and what neither a release nor a running or the latest build needs."""
     store = workspace.store(kb)
     with store.lock("release"):
-        _prune_releases(store, workspace.settings(kb).keep_releases)
+        with store.lock("pointer"):
+            _prune_releases(store, workspace.settings(kb).keep_releases)
         builds = list((store.folder / "builds").glob("*"))
         wanted = {LATEST, *marked_runs(workspace)}
         for build in builds:
