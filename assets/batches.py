@@ -8,6 +8,7 @@ from pydantic import Field
 from kblink.assets.reporting import failing_clearly, progress_log
 from kblink.resources.workspace import WorkspaceResource
 from kblink.settings.resolve import Task
+from kblink.workspace import warehouse
 
 TABLES: dict[Task, str] = {"map": "mappings", "link": "links"}
 
@@ -42,6 +43,7 @@ def batch_asset(kb: str, task: Task) -> dg.AssetsDefinition:
             for file in config.files:
                 source = Source(opened.path(file), config.column)
                 statuses += answer_file(live, task, source, progress=progress)
+            warehouse.refresh(opened)
         refused = dg.AssetCheckResult(
             passed=not statuses["error"],
             description=f"{statuses['error']:,} rows were refused; `match_evidence` says why.",

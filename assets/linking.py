@@ -1,5 +1,6 @@
 """K-NED."""
 
+from kblink.assets.sources import encoder_folder
 from kblink.assets.step import step
 from kblink.workspace.step import Step, Summary
 
@@ -54,6 +55,7 @@ def entity_context_vectors(step: Step) -> Summary:
 @step(
     needs=("entities", "names", "mentions"),
     settings=("encoder",),
+    files=encoder_folder,
     kinds=("pytorch",),
     trains=True,
     when=lambda settings: settings.linking.pretrained,

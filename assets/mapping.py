@@ -1,5 +1,6 @@
 """The models that answer `map`."""
 
+from kblink.assets.sources import encoder_folder
 from kblink.assets.step import step
 from kblink.workspace.step import Step, Summary
 
@@ -22,6 +23,7 @@ def ms_lstm(step: Step) -> Summary:
 @step(
     needs=("entities", "names", "edges", "texts"),
     settings=("encoder", "adaptation", "seed"),
+    files=encoder_folder,
     checks=("loss_fell",),
     kinds=("pytorch",),
     trains=True,

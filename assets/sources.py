@@ -40,6 +40,12 @@ def source_asset(kb: str) -> dg.SourceAsset:
     return source
 
 
+def encoder_folder(workspace: Workspace, kb: str) -> list[Path]:
+    """The setting `encoder`, when it names a folder rather than a model on the hub."""
+    folder = workspace.path(workspace.settings(kb).encoder)
+    return [folder] if folder.is_dir() else []
+
+
 def _source_files(workspace: Workspace, kb: str) -> list[Path]:
     return [workspace.path(source) for source in workspace.settings(kb).sources]
 

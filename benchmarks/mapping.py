@@ -38,7 +38,7 @@ _REMOVAL_GROUPS, _REMOVAL_ROWS = 5, 1000
 def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, Any]:
     options = "--task", "map", "--profile", profile
     harness.add_task(workspace, data, task, *options, splits=["train", "dev", "test"])
-    harness.kblink(workspace, "build", task)
+    harness.kblink(workspace, "build", task, "--force")  # `fast` may follow a better `default`.
     outputs = _live_outputs(workspace, task)
     steps = {folder.parent.name: Output.load(folder) for folder in outputs.values()}
     result = {

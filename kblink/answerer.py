@@ -91,7 +91,7 @@ class Answerer:
         decisions, overruled = self.decisions(), list(answers)
         if not decisions.in_force:
             return overruled
-        branch = self.entities.branch(under) if under and self.entities.current(under) else None
+        branch = self.entities.branch(under) if under and self.entities.meant_by(under) else None
         for at, query in enumerate(queries):
             if query.start is None:
                 decision = decisions.on_phrase(query)
@@ -114,7 +114,7 @@ class Answerer:
 
     def _allowed(self, query: Query, branch: "np.ndarray | None" = None) -> Callable[[str], bool]:
         entities = self.entities
-        given = {each for written in query.candidates or () for each in entities.current(written)}
+        given = {each for written in query.candidates or () for each in entities.meant_by(written)}
         return lambda entity_id: (
             (not query.candidates or entity_id in given)
             and (branch is None or branch[entities.number[entity_id]])

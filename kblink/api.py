@@ -119,6 +119,8 @@ def _as_polars(frame: Any) -> pl.DataFrame:
     """A pandas column may mix types, so its cells become the text that a file would hold."""
     if isinstance(frame, pl.DataFrame):
         return frame
+    if len(set(map(str, frame.columns))) < len(frame.columns):
+        raise KblinkError("Two columns of the frame have the same name. Rename one of them.")
     columns = {
         str(name): _cells(values.astype(object).where(values.notna(), None))
         for name, values in frame.items()
@@ -130,6 +132,8 @@ def _cells(values: Iterable[Any]) -> list[str | None]:
     def cell(value: Any) -> str | None:
         if isinstance(value, str):
             return value.encode(errors="replace").decode()  # Lone surrogates cannot be stored.
+        if isinstance(value, float) and value.is_integer():  # Whole numbers in a column with a gap.
+            return f"{value:.15G}"
         if isinstance(value, Iterable):
             return json.dumps([str(item) for item in value])
         return None if value is None or str(value) in ("nan", "<NA>") else str(value)

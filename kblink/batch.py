@@ -18,7 +18,6 @@ from kblink.tables.read import read_batches
 from kblink.tables.sssom import write_sssom
 from kblink.tables.texts import TEXTS_COLUMNS, read_queries, read_texts
 from kblink.tables.write import table_writer
-from kblink.workspace import warehouse
 from kblink.workspace.batches import recording
 
 Write = Callable[[pl.DataFrame, pl.DataFrame], None]
@@ -68,7 +67,7 @@ def answer_file(
     progress: Callable[[str], None],
     **options: Any,
 ) -> Counter[str]:
-    """Returns how many answers have each status."""
+    """Returns how many answers have each status. The warehouse shows them once refreshed."""
     statuses: Counter[str] = Counter()
     done = 0
     with recording(
@@ -84,7 +83,6 @@ def answer_file(
             statuses.update(answers["match_status"])
             done += len(table)
             progress(f"{done:,} rows")
-    warehouse.refresh(answerer.workspace)
     return statuses
 
 

@@ -113,12 +113,14 @@ def _answer(
     **options: Any,
 ) -> None:
     from kblink.batch import Source, answer_file, answer_table, output_writer
+    from kblink.workspace import warehouse
 
     if top is not None:
         options["top"] = top
     if isinstance(given, Source):
         with output_writer(output or Path("-"), answerer.store.kb, raw=raw, review=review) as write:
             statuses = answer_file(answerer, task, given, write, progress=occasionally(), **options)
+        warehouse.refresh(answerer.workspace)
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
         say(f"{statuses.total():,} answers from release {answerer.release}: {counts or 'none'}.")
     elif output or review:

@@ -16,9 +16,10 @@ from kblink.mapping.index import View
 from kblink.mapping.lessons import Example, labelled_examples, text_examples
 from kblink.mapping.mapper import Mapper
 from kblink.mapping.model import HYBRID
+from kblink.mapping.pairs import phrase_of
 from kblink.mapping.tfidf import top_products
-from kblink.results import Match
-from kblink.space.texts import GRAPH_SEEN, REPORT, SYNONYMS, TRAIN, load_texts
+from kblink.results import Match, Query
+from kblink.space.texts import GRAPH_SEEN, REPORT, SYNONYMS, TRAIN, held_out, load_texts
 from kblink.text.normal_forms import same_text
 
 HELD_OUT = "held-out"
@@ -42,7 +43,9 @@ def evaluate_mapping(
         "definitions": pl.col("kind") == "definition",
         "synonyms": pl.col("kind").is_in(SYNONYMS),
     }
-    held = {name: text_examples(texts.filter(kind, split=REPORT)) for name, kind in kinds.items()}
+    held = {
+        name: text_examples(held_out(texts, REPORT).filter(kind)) for name, kind in kinds.items()
+    }
     hiding = Mapper(outputs, entities, "", hide_held_out=True)
     progress("mapping the held-out texts")
     if held["definitions"]:
@@ -96,7 +99,7 @@ def _measure(
         depth = STABLE_DEPTH if model == HYBRID else _DEPTH
         matches = [] if model == TFIDF else mapper.map(queries, top=depth, model=model)
         rankings = (
-            _plain_tfidf(mapper.view, [query.text for query in queries])
+            _plain_tfidf(mapper.view, queries)
             if model == TFIDF
             else [[entry["id"] for entry in match.match_ranking] for match in matches]
         )
@@ -118,12 +121,16 @@ def _measure(
                 record(model, {"accept precision": accepted.sum() / len(accepted)}, len(accepted))
 
 
-def _plain_tfidf(view: View, texts: list[str]) -> Iterator[list[str]]:
+def _plain_tfidf(view: View, queries: Sequence[Query]) -> Iterator[list[str]]:
     """The baseline: word TF-IDF cosine with each entity's texts, taken as one document."""
     index = WordIndex(view)
     documents = index.tfidf.weighted(view.membership("all") @ index.tfidf.counts)
-    phrase, found = top_products(index.read(texts).vectors, documents.T.tocsr(), _DEPTH)
-    for ranking in np.split(found, np.searchsorted(phrase, np.arange(1, len(texts)))):
+    vectors = index.read([query.text for query in queries]).vectors
+    phrase, found = top_products(vectors, documents.T.tocsr(), _DEPTH)
+    for at, ranking in enumerate(np.split(found, np.searchsorted(phrase, range(1, len(queries))))):
+        if (given := phrase_of(queries[at], view.entities).candidates) is not None:
+            cosines = (documents[list(given)] @ vectors[[at]].T).toarray().ravel()
+            ranking = np.array(given)[np.argsort(-cosines, kind="stable")]
         yield [view.entities.ids[entity] for entity in ranking]
 
 
@@ -139,5 +146,6 @@ def _answer_table(
             "status": [match.match_status for match in matches],
             "evidence": [match.match_evidence for match in matches],
             "right": ranks == 1,
+            "is_nil": [not example.answers for example in examples],
         }
     )

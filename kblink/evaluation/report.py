@@ -89,7 +89,9 @@ def _page(step: Step, metrics: list[Metric], answers: dict[str, pl.DataFrame]) -
     trust = None
     if closest:
         table = answers[closest]
-        confidence, right = table["confidence"].to_numpy(), table["right"].to_numpy()
+        # The confidence is that of the best candidate, which is wrong where NIL is right.
+        confidence = table["confidence"].to_numpy()
+        right = (table["right"] & ~table["is_nil"]).to_numpy()
         errors = table.filter(~pl.col("right")).unique("text", maintain_order=True)
         trust = {
             "protocol": closest.replace("/", " "),

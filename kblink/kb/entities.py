@@ -11,6 +11,7 @@ import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.kb.model import IS_A
+from kblink.kb.spellings import Spellings
 
 
 class Entities:
@@ -60,12 +61,21 @@ class Entities:
 
     def branch(self, entity_id: str) -> np.ndarray:
         """A mask of the entity and all its descendants."""
-        roots = self.current(entity_id)
+        roots = self.meant_by(entity_id)
         if not roots:
             raise KblinkError(f"{entity_id!r} is not the id of an active entity of this KB.")
         mask = np.zeros(len(self), dtype=bool)
         mask[list(reachable([self.number[root] for root in roots], self.children))] = True
         return mask
+
+    def meant_by(self, written: str) -> list[str]:
+        """As `current`, for an id in any spelling: an IRI, `HP_0100785` or a bare suffix."""
+        known = self._spellings.find(written)
+        return self.current(known) if known else []
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self)
 
     def current(self, entity_id: str) -> list[str]:
         """The active ids that an id stands for: itself, its main id, or its replacements."""

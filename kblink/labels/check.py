@@ -4,7 +4,7 @@ import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.kb.entities import Entities
-from kblink.labels.ids import Spellings
+from kblink.kb.spellings import Spellings
 from kblink.labels.model import NIL, PROBLEMS, TABLE, Labels
 from kblink.tables.columns import as_lists, as_strings, find_column
 from kblink.tables.texts import read_texts

@@ -8,10 +8,10 @@ import polars as pl
 from kblink.compression import plain_suffix
 from kblink.errors import KblinkError
 from kblink.kb.entities import Entities
+from kblink.kb.spellings import Spellings
 from kblink.labels.check import check_labels
 from kblink.labels.corpora import CORPORA
 from kblink.labels.corpora.annotation import as_table
-from kblink.labels.ids import Spellings
 from kblink.labels.model import Labels
 from kblink.tables.columns import find_column
 from kblink.tables.formulas import unescape_formulas

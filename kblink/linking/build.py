@@ -32,9 +32,8 @@ def build_mention_encodings(step: Step) -> Summary:
     reading = Reading(step.inputs["mentions"])
     batch, lessons = reading.batch, reading.lessons
     kb_names = pl.read_parquet(step.inputs["entities"] / "names.parquet", glob=False)
-    name = choose_encoder(
-        step.settings.encoder, kb_names["language"].to_list(), kb_names["text"].to_list()
-    )
+    setting = str(step.files[0]) if step.files else step.settings.encoder
+    name = choose_encoder(setting, kb_names["language"].to_list(), kb_names["text"].to_list())
     model = load_encoder(name, step.device)
     model.save(str(step.output / "encoder"), create_model_card=False)
 

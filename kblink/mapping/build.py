@@ -17,13 +17,12 @@ from kblink.mapping.lessons import Example, labelled_examples, lesson_of, phrase
 from kblink.mapping.model import HYBRID, MS_LSTM, MapperModel
 from kblink.mapping.slate import Search
 from kblink.mapping.trials import Course, helps
-from kblink.space.texts import SYNONYMS, TUNE, load_texts, phrase_labels
+from kblink.space.texts import SYNONYMS, TRAIN, TUNE, held_out, load_texts, phrase_labels
 from kblink.workspace.step import Check, Step, Summary
 
 _LEAST_EXAMPLES, _AMPLE_LABELS, _MOST_EXAMPLES = 30, 500, 4000
 _LEAST_FOR_A_TRIAL = 150
 _NAMES_PER_SYNONYM = 0.15
-_NEVER_LEFT_OUT = ("exact",)
 
 
 def build_mapper(step: Step) -> Summary:
@@ -64,7 +63,7 @@ def build_mapper(step: Step) -> Summary:
             basis = "the KB's own text, which is easier than real use"
     calibrations = {HYBRID: calibration}
     if MsLstm.name in channels:
-        examples = dev or fold or text_examples(texts.filter(split=TUNE), _MOST_EXAMPLES)
+        examples = dev or fold or text_examples(held_out(texts, TUNE), _MOST_EXAMPLES)
         calibrations[MS_LSTM] = _calibrate_ms_lstm(whole, examples, precision)
     consulted = list(course.channels)
     MapperModel(consulted, course.train(), precision, calibrations).save(step.output)
@@ -95,8 +94,8 @@ def _synonym_examples(texts: pl.DataFrame) -> list[Example]:
 
     Held-out definitions would teach that the right entity is the one without a definition.
     """
-    synonyms = text_examples(texts.filter(pl.col("kind").is_in(SYNONYMS), split=TUNE))
-    names = texts.filter(pl.col("kind").is_in(["preferred", *SYNONYMS]), split="train")
+    synonyms = text_examples(held_out(texts, TUNE).filter(pl.col("kind").is_in(SYNONYMS)))
+    names = texts.filter(pl.col("kind").is_in(["preferred", *SYNONYMS]), split=TRAIN)
     return synonyms + text_examples(names, int(len(synonyms) * _NAMES_PER_SYNONYM))
 
 
@@ -122,23 +121,27 @@ def _ablate(
     on_trial = [name for name in channels if CHANNELS[name].on_trial]
     if not course.lessons or len(course.dev or course.lessons[-1]) < _LEAST_FOR_A_TRIAL:
         return [], on_trial
-    whole = course.examine(folds=1)
-    table: list[dict[str, object]] = []
-    dropped = []
-    for name in ["", *(name for name in channels if name not in _NEVER_LEFT_OUT)]:
+    found = {"nothing": course.examine(folds=1)}
+    for name in channels:
         step.progress(f"measuring the ranker without {name}")
-        found = course.without([name]).examine(folds=1) if name else whole
-        if name in on_trial and not helps(whole, found):
-            dropped.append(name)
-        table.append(
-            {
-                "left out": name or "nothing",
-                "top-1": round(float(found.right.mean()), 4),
-                "loss": round(float(found.loss.mean()), 4),
-                "n": len(found.right),
-                "consulted": "" if not name else "no" if name in dropped else "yes",
-            }
-        )
+        found[name] = course.without([name]).examine(folds=1)
+    # One at a time, the costliest first: of two that say the same, one must stay.
+    dropped: list[str] = []
+    best = found["nothing"]
+    for name in reversed(on_trial):
+        without = course.without([*dropped, name]).examine(folds=1) if dropped else found[name]
+        if not helps(best, without):
+            dropped, best = [*dropped, name], without
+    table = [
+        {
+            "left out": name,
+            "top-1": round(float(outcomes.right.mean()), 4),
+            "loss": round(float(outcomes.loss.mean()), 4),
+            "n": len(outcomes.right),
+            "consulted": "" if name not in channels else "no" if name in dropped else "yes",
+        }
+        for name, outcomes in found.items()
+    ]
     return table, dropped
 
 

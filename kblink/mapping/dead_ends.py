@@ -11,6 +11,7 @@ import polars as pl
 from kblink.kb.entities import Entities
 from kblink.kb.model import KnowledgeBase
 from kblink.space.texts import retired_names
+from kblink.text.abbreviations import expand_abbreviations
 from kblink.text.normal_forms import same_text
 
 
@@ -21,7 +22,11 @@ class DeadEnds:
 
     @classmethod
     def of(cls, kb: KnowledgeBase, entities: Entities, labels: pl.DataFrame) -> Self:
-        nil = labels.filter(pl.col("entity_ids").list.len() == 0)["text"]
+        # With candidates, NIL only says that none of those is meant.
+        nil = labels.filter(pl.col("entity_ids").list.len() == 0, pl.col("candidates").is_null())
+        texts = [
+            expand_abbreviations(t, context or "") for t, context in nil["text", "context"].rows()
+        ]
         retirements = {
             same_text(text): f"the text names {entity_id}, which is retired with no replacement"
             + (f" (consider {', '.join(consider)})" if consider else "")
@@ -30,7 +35,7 @@ class DeadEnds:
             ].rows()
             if not entities.current(entity_id)
         }
-        return cls(dict(Counter(map(same_text, nil))), retirements)
+        return cls(dict(Counter(map(same_text, texts))), retirements)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -43,4 +48,4 @@ class DeadEnds:
         return self.nil_counts.get(same_text(text), 0)
 
     def retirement(self, text: str) -> str:
-        return self.retirements.get(same_text(text), "")
+        return self.retirements.get(same_text(text).removeprefix("obsolete "), "")

@@ -34,7 +34,11 @@ def doubts(text: str, slate: Slate, rows: np.ndarray, entities: Entities) -> Ite
         return
     if not any(character.isalpha() for character in text):
         yield "the text has no letters"
-    if best["same_text"] or best["same_words"] or best["label_share_bag"]:
+    if best["same_text"] or best["same_words"]:
+        return
+    if best["order_differs"]:
+        yield "the sides or numbers are in another order"
+    if best["label_share_bag"]:
         return
     if best["opposite"]:
         yield "it says the opposite"

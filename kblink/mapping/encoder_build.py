@@ -25,7 +25,8 @@ def build_encoder(step: Step) -> Summary:
     settings = step.settings.adaptation
     entities, texts = Entities.load(step.inputs["entities"]), load_texts(step.inputs["texts"])
     names = pl.read_parquet(step.inputs["names"] / "names.parquet", glob=False)
-    name = choose_encoder(step.settings.encoder, names["language"].to_list(), entities.names)
+    setting = str(step.files[0]) if step.files else step.settings.encoder
+    name = choose_encoder(setting, names["language"].to_list(), entities.names)
     model = load_encoder(name, step.device)
 
     random = np.random.default_rng(step.settings.seed)
@@ -97,7 +98,7 @@ def _pairs(texts: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
         left.with_columns(right=left["names"].list.get(pick.cast(pl.Int64)), urgency=urgency)
         .filter(pl.col("text").str.to_lowercase() != pl.col("right").str.to_lowercase())
         .sort("urgency")
-        .select("entity", "right", left="text", label=pl.col("kind") == LABEL)
+        .select("entity", "right", left="text")
         .head(_MOST_PAIRS)
     )
 

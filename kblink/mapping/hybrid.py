@@ -72,6 +72,11 @@ class Hybrid:
         confidence = float(calibration.confidence(logit(shares[0])))
         labelled = round(np.expm1(slate.features["label_repeats"][rows].max()))
         if self._dead_ends.nil_labels(phrase.text) > labelled:
+            # The KB may have gained an entity of this name since the label was made.
+            if slate.features["same_text"][rows[0]]:
+                return Verdict(
+                    "review", confidence / 2, [reason, "but labelled as not in the KB"], scores
+                )
             return Verdict("none", 0, [phrase.note, "labelled as not in the KB"], scores)
         retirement = "" if is_decisive else self._dead_ends.retirement(phrase.text)
         if confidence < _HOPELESS and nil > 0.5 and not is_decisive:

@@ -30,8 +30,8 @@ def phrase_of(query: Query, entities: Entities) -> Phrase:
     text = expand_abbreviations(written, context)
     notes = [f'read as "{text}", from the context'] if text != written else []
     candidates = None
-    if query.candidates:
-        current = {given: entities.current(given) for given in query.candidates}
+    if query.candidates is not None:
+        current = {given: entities.meant_by(given) for given in query.candidates}
         candidates = tuple(entities.number[each] for ids in current.values() for each in ids)
         if unknown := [given for given, ids in current.items() if not ids]:
             notes.append(f"candidates not in the KB: {', '.join(unknown[:3])}")

@@ -15,7 +15,7 @@ class Reading(Section):
     """Options of the readers, beyond format, roots and languages."""
 
     encoding: str = "utf-8"
-    """The encoding of a KB that is a text table."""
+    """The encoding of a KB that is a text table, and of labelled files."""
     sheet: str | None = None
     """The sheet of a KB that is an XLSX file."""
     name_predicates: _Predicates = Field(default_factory=list)

@@ -15,7 +15,7 @@ from kblink.workspace.step import Check, Step, Summary
 
 _FIRST_RATE, _LAST_RATE = 0.05, 0.0005
 # Vectors barely leave their random start in fewer updates, so a tiny corpus is repeated.
-_LEAST_TOKENS = 100_000
+_LEAST_TOKENS, _MOST_REPEATS = 100_000, 40
 # Threads race, so a corpus that takes only seconds gets one, and the same vectors every time.
 _THREADED_FROM_TOKENS = 2_000_000
 
@@ -49,7 +49,7 @@ def build_entity_vectors(step: Step) -> Summary:
         model.train(
             corpus_file=str(file),
             total_words=math.ceil(tokens / len(files)),
-            epochs=math.ceil(_LEAST_TOKENS / tokens),
+            epochs=min(_MOST_REPEATS, math.ceil(_LEAST_TOKENS / tokens)),
             start_alpha=first_rate,
             end_alpha=last_rate,
         )

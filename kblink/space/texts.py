@@ -23,6 +23,8 @@ IN_GRAPH = pl.col("split").is_in([TRAIN, GRAPH_SEEN])
 
 _TUNING_PART = 5 / 12
 _LABEL_FOLD = 0.25
+# A context that more of the labels share is a tag, such as "triage note", and no document.
+_LARGEST_DOCUMENT = 0.05
 # From fewer texts, a held-out handful would measure nothing and be missed in training.
 _LEAST_TO_HOLD_OUT = 50
 _COLUMNS = ["entity_id", "text", "kind"]
@@ -54,15 +56,15 @@ def build_texts(step: Step) -> Summary:
     ).sort("entity", "kind", "text", "split")
     texts.write_parquet(step.output / "texts.parquet")
     counts = dict(texts["split"].value_counts().sort("split").iter_rows())
-    held_out = counts.get(REPORT, 0)
+    reported = counts.get(REPORT, 0)
     return Summary(
         facts={"texts": len(texts)} | {f"{split} texts": n for split, n in counts.items()},
         preview=texts.drop("entity").head(10).to_dicts(),
         checks={
             "has_held_out_texts": Check(
-                held_out > 0,
-                f"{held_out:,} texts are held out for the report."
-                if held_out
+                reported > 0,
+                f"{reported:,} texts are held out for the report."
+                if reported
                 else "The KB has too few synonyms and definitions to hold any out, so only "
                 "`--dev` or `--test` can measure accuracy.",
             )
@@ -75,6 +77,15 @@ def load_texts(folder: Path) -> pl.DataFrame:
     return pl.read_parquet(folder / "texts.parquet", glob=False)
 
 
+def held_out(texts: pl.DataFrame, split: str) -> pl.DataFrame:
+    """The KB's texts of a split, less those that training saw in another letter case or kind."""
+    folded = texts.with_columns(folded=pl.col("text").str.to_lowercase())
+    unseen = folded.filter(split=split).join(
+        folded.filter(split=TRAIN), on=["entity", "folded"], how="anti", maintain_order="left"
+    )
+    return unseen.filter(pl.col("kind") != LABEL).drop("folded")
+
+
 def phrase_labels(labels: Labels) -> pl.DataFrame:
     """The labels that train `map`, with a `split`: `tune` is the fold kept for the ranker.
 
@@ -82,10 +93,13 @@ def phrase_labels(labels: Labels) -> pl.DataFrame:
     document fall on both sides, as they will in use.
     """
     table = labels.table.filter(pl.col("start").is_null() & ~pl.col("unknown"))
-    repeats = table.select("text", "context", pl.int_range(pl.len()).over("text").alias("repeat"))
+    is_document = pl.len().over("context") <= pl.len() * _LARGEST_DOCUMENT
+    repeats = table.select(
+        "text", pl.when(is_document).then("context"), pl.int_range(pl.len()).over("text").alias("n")
+    )
     splits = [
-        TUNE if stable_fraction(context or f"{text}\0{repeat}") < _LABEL_FOLD else TRAIN
-        for text, context, repeat in repeats.iter_rows()
+        TUNE if stable_fraction(document or f"{text}\0{repeat}") < _LABEL_FOLD else TRAIN
+        for text, document, repeat in repeats.iter_rows()
     ]
     return table.with_columns(split=pl.Series(splits, dtype=pl.String))
 

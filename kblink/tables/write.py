@@ -13,11 +13,9 @@ import pyarrow.parquet as pq
 from kblink.errors import KblinkError
 from kblink.tables.cells import flat, printable
 from kblink.tables.destination import replacing, writing
-from kblink.tables.formulas import escape_formulas, unescape_formulas
+from kblink.tables.formulas import escape_formulas
 from kblink.tables.lines import STANDARD_STREAM
 from kblink.tables.workbook import xlsx_writer
-
-__all__ = ["table_writer", "unescape_formulas"]
 
 Write = Callable[[pl.DataFrame], None]
 

@@ -12,6 +12,19 @@ _GREEK = {
     ord(letter): f" {unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')} "
     for letter in "αβγδεζηθικλμνξοπρστυφχψω"
 }
+_GREEK_WORD = regex.compile(r"\p{Greek}{3,}")
+_SIGNS = [
+    (regex.compile(pattern), f" {word} ")
+    for pattern, word in [
+        (r"(?<=\p{L})n['’]t\b", "not"),
+        (r"(?<=[\w+])\+(?!\w)", "positive"),
+        (r"(?<=\b\w{1,2}|\d)[-−](?=$|[\s,;)])", "negative"),
+        (r"(?<=\p{L})#", "sharp"),
+        (r"[<≤]", "under"),
+        (r"[>≥]", "over"),
+    ]
+]
+_ANY_SIGN = regex.compile(r"['’+#<>≤≥]|[-−](?!\w)")
 _POSSESSIVE = regex.compile(r"(?<=\p{L})['’]s\b")
 _LETTERS_OR_DIGITS = regex.compile(r"\d+|\D+")
 _FILLERS = frozenset({"of", "the"})
@@ -33,13 +46,16 @@ def same_text(text: str) -> str:
 
 
 def plain_words(text: str) -> list[str]:
-    """Words with Greek letters spelt out, small numbers as digits, and no possessives."""
-    folded = _POSSESSIVE.sub("", fold(text))
-    return [
-        part
-        for word in segmented_words(folded if folded.isascii() else folded.translate(_GREEK))
-        for part in _parts(word)
-    ]
+    """Words, with signs and Greek letters spelt out, small numbers as digits, and no "of the"."""
+    folded = fold(text)
+    if _ANY_SIGN.search(folded):
+        folded = _POSSESSIVE.sub("", folded)
+        for sign, word in _SIGNS:
+            folded = sign.sub(word, folded)
+    if not folded.isascii() and not _GREEK_WORD.search(folded):
+        folded = folded.translate(_GREEK)
+    found = [part for word in segmented_words(folded) for part in _parts(word)]
+    return [word for word in found if word not in _FILLERS] or found
 
 
 def same_words(words: list[str]) -> str:
@@ -49,7 +65,7 @@ def same_words(words: list[str]) -> str:
 
 def same_bag(words: list[str]) -> str:
     """Also ignores word order, as in "pain of the back"."""
-    return " ".join(sorted(singular(word) for word in words if word not in _FILLERS))
+    return " ".join(sorted(map(singular, words)))
 
 
 @lru_cache(maxsize=200_000)

@@ -6,8 +6,8 @@ import pytest
 
 from kblink.errors import KblinkError
 from kblink.kb.model import EDGES
+from kblink.kb.spellings import Spellings
 from kblink.labels.build import build_labels
-from kblink.labels.ids import Spellings
 from kblink.labels.model import TABLE, Labels
 from kblink.labels.read import read_labels
 from kblink.tables.write import table_writer

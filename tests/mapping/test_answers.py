@@ -86,7 +86,7 @@ def test_the_context_breaks_the_tie(kb, context, entity):
 
 
 def test_the_parent_is_offered_when_siblings_are_close(kb):
-    frame = pl.DataFrame({"text": ["knee pain, one side"], "candidates": ["AIL:23|AIL:24"]})
+    frame = pl.DataFrame({"text": ["left and right knee pain"], "candidates": ["AIL:23|AIL:24"]})
     answer = kb.map(frame).row(0, named=True)
     assert answer["match_status"] == "review"
     assert 'their parent "Knee pain" (AIL:22)' in answer["match_evidence"]
@@ -152,10 +152,29 @@ def test_another_process_gives_the_same_answers_without_torch_or_dagster(built, 
 
 
 def test_labels_outrank_names_and_can_say_nil(copied):
-    labels = "text,entity_id\nfever,AIL:21\nASD,AIL:31\ntossing and turning,AIL:11\npain,NIL\n"
+    labels = (
+        "text,entity_id\nfever,AIL:21\nASD,AIL:31\ntossing and turning,AIL:11\npain,NIL\nsore,NIL\n"
+    )
     copied.run("add", "ail", "--labels", copied.write("labels.csv", labels), "--task", "map")
     copied.run("build")
     fever, asd, tossing, pain = copied.open().map(["Fever", "ASD", "tossing & turning", "pain"])
     assert (fever.match_id, asd.match_id, tossing.match_id) == ("AIL:21", "AIL:31", "AIL:11")
     assert "labelled phrase" in fever.match_evidence
-    assert (asd.match_status, pain.match_status) == ("accept", "none")
+    assert (asd.match_status, pain.match_status) == ("accept", "review")
+    assert copied.open().map("sore").match_evidence == "labelled as not in the KB"
+
+
+def test_signs_order_and_greek_words_keep_their_meaning(place):
+    names = ["Blood group A+", "Weight > 100 kg", "C++ programming", "Left to right shunt"]
+    names += ["Trisomy 2q11", "T-cell lymphoma", "νόμος"]
+    rows = "".join(f"X:{number},{name}\n" for number, name in enumerate(names))
+    source = place.write("kb.csv", f"id,name\n{rows}")
+    place.run("add", "kb", source, "--profile", "fast", "--task", "map")
+    place.run("build")
+    kb = place.open("kb")
+    others = ["Blood group A-", "Weight < 100 kg", "C# programming", "right to left shunt"]
+    others += ["Trisomy 11q2", "no T-cell lymphoma", "μόνος"]
+    assert [m.match_name for m in kb.map(others) if m.match_status == "accept"] == []
+    assert kb.map("blood group A positive").match_status == "accept"
+    given = pl.DataFrame({"text": ["shunt"] * 3, "candidates": ["X_3", "3|X:9", "X:9"]})
+    assert [len(ranking) for ranking in kb.map(given)["match_ranking"]] == [1, 1, 0]

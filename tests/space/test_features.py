@@ -1,11 +1,13 @@
+from dataclasses import replace
 from math import log
 
 import polars as pl
 import pytest
 
+from kblink.labels.model import Labels
 from kblink.settings.mapping import Features, Holdout
 from kblink.space.features import tfidf
-from kblink.space.texts import hold_out
+from kblink.space.texts import held_out, hold_out, phrase_labels
 
 TEXTS = pl.DataFrame(
     {"entity_id": ["a", "a", "b", "c"], "text": ["Back pain", "pains", "low back pain", "Itch"]}
@@ -69,3 +71,19 @@ def test_only_synonyms_and_definitions_are_held_out():
 def test_a_text_keeps_its_side_when_the_kb_grows():
     small, large = hold_out(many_texts(300), Holdout()), hold_out(many_texts(900), Holdout())
     assert small["split"].to_list() == large["split"].head(len(small)).to_list()
+
+
+def test_labels_that_share_a_tag_as_their_context_fall_on_both_sides():
+    rows = [{"text": f"t{n}", "context": "triage note", "unknown": False} for n in range(200)]
+    labels = replace(Labels.empty(), table=pl.DataFrame(rows, schema=Labels.empty().table.schema))
+    assert (phrase_labels(labels)["split"] == "tune").mean() == pytest.approx(0.25, abs=0.1)
+
+
+def test_a_text_seen_in_another_letter_case_does_not_count_as_held_out():
+    rows = [
+        (0, "Fits", "exact", "train"),
+        (0, "fits", "exact", "report"),
+        (1, "fits", "exact", "report"),
+    ]
+    texts = pl.DataFrame(rows, schema=["entity", "text", "kind", "split"], orient="row")
+    assert held_out(texts, "report")["entity"].to_list() == [1]

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from kblink.errors import KblinkError
 from kblink.tables import workbook
+from kblink.tables.formulas import unescape_formulas
 from kblink.tables.read import read_table
-from kblink.tables.write import table_writer, unescape_formulas
+from kblink.tables.write import table_writer
 
 FORMATS = ["csv", "tsv", "csv.gz", "jsonl", "jsonl.gz", "xlsx", "parquet"]
 AWKWARD = ["NA", "null", "007", "450000000000000123", "=1+1", "'=1", "-5", "<r>&</r>", "_x000D_"]

@@ -43,21 +43,33 @@ OPPOSITES = (
     ("east eastern", "west western"),
     ("hot", "cold"),
     ("partial incomplete", "complete total"),
+    ("over above greater", "under below less"),
 )
-_NEGATION = "no not non without never absent absence lack lacking unable inability cannot cant t"
-_NEGATIONS = frozenset(_NEGATION.split())  # "t" is what remains of "n't".
+_NEGATION = "no not non without never absent absence lack lacking unable inability cannot cant"
+_NEGATIONS = frozenset(_NEGATION.split())
 _POLES = [pole.split() for pair in OPPOSITES for pole in pair]
 _EVEN_BITS = 0x1555555555555555
 
 
 def marks(texts: Sequence[str]) -> np.ndarray:
-    """For each text, three sets as bits: its poles, its numbers, and whether it is negated."""
-    found = np.zeros((len(texts), 3), dtype=np.int64)
+    """For each text: its poles and its numbers as bits, whether it is negated, and their order."""
+    found = np.zeros((len(texts), 4), dtype=np.int64)
     for row, text in enumerate(texts):
-        for word in plain_words(text):
-            if word_marks := _word_marks(word):
-                found[row] |= word_marks
+        if marked := list(filter(None, map(_word_marks, plain_words(text)))):
+            found[row] = *np.bitwise_or.reduce(marked), _order(marked)
     return found
+
+
+def _order(marked: list[tuple[int, int, int]]) -> int:
+    """A hash of the order of the numbers, and of opposites that both occur: "left to right"."""
+    poles, numbers, _ = zip(*marked, strict=True)
+    opposed = _opposites(np.bitwise_or.reduce(poles))
+    sequence = [pole for pole in poles if pole & opposed] + list(filter(None, numbers))
+    return zlib.crc32(str(list(dict.fromkeys(sequence))).encode())
+
+
+def _opposites(poles: np.ndarray) -> np.ndarray:
+    return (poles & _EVEN_BITS) << 1 | (poles >> 1) & _EVEN_BITS
 
 
 @lru_cache(maxsize=200_000)
@@ -79,6 +91,7 @@ class Contrasts(Channel):
     name = "contrasts"
     features: ClassVar = {
         "opposite": Feature(-2.5, -0.5),
+        "order_differs": Feature(-2.5, 0.0),
         "pole_shared": Feature(0.5, 0.0),
         "pole_added": Feature(-0.2, 0.0),
         "number_differs": Feature(-2.5, -0.5),
@@ -100,21 +113,23 @@ class Contrasts(Channel):
 
     def describe(self, read: Sequence[Phrase], pairs: Pairs) -> dict[str, np.ndarray]:
         phrase, rows = pairs.texts("names")
-        (poles, numbers, negated) = marks([each.text for each in read])[phrase].T
-        (their_poles, their_numbers, they_negate) = self._marks[rows].T
+        poles, numbers, negated, order = marks([each.text for each in read])[phrase].T
+        their_poles, their_numbers, they_negate, their_order = self._marks[rows].T
         only_theirs = their_poles & ~poles
-        their_opposites = (only_theirs & _EVEN_BITS) << 1 | (only_theirs >> 1) & _EVEN_BITS
         added, dropped = their_numbers & ~numbers != 0, numbers & ~their_numbers != 0
 
         def every_name(differs: np.ndarray) -> np.ndarray:
             return 1 - pairs.best("names", ~differs)
 
         shared = pairs.best("names", poles & their_poles != 0)
-        opposed = poles & ~their_poles & their_opposites != 0
+        opposed = poles & ~their_poles & _opposites(only_theirs) != 0
         # One name may leave the side or the number unsaid, while another says it.
         agrees = pairs.best("names", poles & ~their_poles == 0)
         has_numbers = pairs.best("names", ~dropped)
+        alike = (poles == their_poles) & (numbers == their_numbers) & (poles | numbers != 0)
+        in_order = pairs.best("names", alike & (order == their_order))
         return {
+            "order_differs": pairs.best("names", alike) * (1 - in_order),
             "opposite": pairs.best("names", opposed) * (1 - agrees),
             "pole_shared": shared,
             "pole_added": every_name(only_theirs != 0),

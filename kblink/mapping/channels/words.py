@@ -1,4 +1,4 @@
-"""TF-IDF of word stems, over names, labels and descriptions, and in the row's context."""
+"""TF-IDF of word stems, over names, labels and descriptions."""
 
 import hashlib
 from collections.abc import Iterator, Sequence

@@ -1,11 +1,13 @@
-"""Ids as corpora write them, turned into the KB's."""
+"""Ids as users and corpora write them, turned into the KB's."""
 
 import re
 from collections import defaultdict
 from functools import cached_property
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from kblink.kb.entities import Entities
+if TYPE_CHECKING:
+    from kblink.kb.entities import Entities
 
 _PREFIXED = re.compile(r"[A-Za-z][\w.-]*:(?:\S*[/#])?([^\s/#]+)")
 
@@ -13,7 +15,7 @@ _PREFIXED = re.compile(r"[A-Za-z][\w.-]*:(?:\S*[/#])?([^\s/#]+)")
 class Spellings:
     """Finds the id that the KB knows, be it active, retired or alternative."""
 
-    def __init__(self, entities: Entities) -> None:
+    def __init__(self, entities: "Entities") -> None:
         self._entities = entities
 
     def find(self, written: str) -> str | None:
