@@ -112,7 +112,7 @@ def print_tables(results: dict[str, dict[str, Any]]) -> None:
         ours = [harness.with_interval(*runs[p]["metrics"]["test/hybrid/top-1"]) for p in PROFILES]
         accuracy.append([task, *peers, *ours, figure(runs["default"], "top-1/unseen")])
         for depth in (10, _DEPTH) if task == _DEEP_TASK else ():
-            tops = [
+            tops: list[dict[str, float]] = [
                 runs[name].get("deep", runs[name]) if name in runs else {}
                 for name in PEERS + PROFILES
             ]

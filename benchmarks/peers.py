@@ -37,7 +37,8 @@ def text2term(names: Names, texts: list[str], depth: int) -> list[list[str]]:
     from text2term import OntologyTerm
     from text2term.tfidf_mapper import TFIDFMapper
 
-    labels, synonyms = defaultdict(set), defaultdict(set)
+    labels: dict[str, set[str]] = defaultdict(set)
+    synonyms: dict[str, set[str]] = defaultdict(set)
     for entity, text, kind in names:
         (labels if kind == "preferred" else synonyms)[entity].add(text)
     terms = {e: OntologyTerm(_IRI + e, labels[e], synonyms=sorted(synonyms[e])) for e in labels}

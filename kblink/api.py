@@ -29,9 +29,9 @@ class KB:
         return f"<KB {self.name}, release {self.release}>"
 
     @overload
-    def map(self, texts: str, **options: Any) -> Match: ...  # type: ignore[overload-overlap]
+    def map(self, texts: str, **options: Any) -> Match: ...
     @overload
-    def map(self, texts: pl.DataFrame, **options: Any) -> pl.DataFrame: ...  # type: ignore[overload-overlap]
+    def map(self, texts: pl.DataFrame, **options: Any) -> pl.DataFrame: ...
     @overload
     def map(self, texts: Iterable[str | None], **options: Any) -> list[Match]: ...
     @overload
@@ -60,9 +60,9 @@ class KB:
         return matches[0] if _is_one(texts) else matches
 
     @overload
-    def link(self, texts: str, **options: Any) -> list[Link]: ...  # type: ignore[overload-overlap]
+    def link(self, texts: str, **options: Any) -> list[Link]: ...
     @overload
-    def link(self, texts: pl.DataFrame, **options: Any) -> pl.DataFrame: ...  # type: ignore[overload-overlap]
+    def link(self, texts: pl.DataFrame, **options: Any) -> pl.DataFrame: ...
     @overload
     def link(self, texts: Iterable[str | None], **options: Any) -> list[list[Link]]: ...
     @overload

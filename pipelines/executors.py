@@ -44,7 +44,8 @@ def executor(workspace: Workspace, name: str) -> dg.ExecutorDefinition:
         assert inner.executor_creation_fn is not None
         return _Supervised(inner.executor_creation_fn(context), workspace)
 
-    return dg.ExecutorDefinition(inner.name, inner.config_schema, inner.get_requirements, create)
+    schema = inner.config_schema.as_field()
+    return dg.ExecutorDefinition(inner.name, schema, inner.get_requirements, create)
 
 
 def _plain(name: str) -> dg.ExecutorDefinition:

@@ -30,7 +30,8 @@ def kb_definitions(workspace: Workspace, kb: str, until: str = "release") -> dg.
             f"{kb} builds no asset {until!r}. It builds: {', '.join(built)}, release."
         )
     last = next((spec.assets for spec in steps if until in spec.assets), [until])
-    selection = dg.AssetSelection.assets(*(dg.AssetKey([kb, name]) for name in last)).upstream()
+    keys = [dg.AssetKey([kb, name]) for name in last]
+    selection: dg.AssetSelection = dg.AssetSelection.assets(*keys).upstream()
     if until != "release":
         selection -= dg.AssetSelection.checks(dg.AssetCheckKey(dg.AssetKey([kb, "report"]), GATE))
     job = dg.define_asset_job(

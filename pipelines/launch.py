@@ -1,5 +1,7 @@
 """Running a build from outside the UI, in the workspace's own Dagster instance."""
 
+from typing import Any
+
 import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
@@ -20,7 +22,7 @@ def run_build(
     """Returns why the build went live or did not, if it got that far."""
     # Starting a process for each step is most of the cost of a build with nothing to do.
     executor = "in-process" if is_built(workspace, kb) else workspace.options.executor
-    arguments = (str(workspace.root), kb, until, executor)
+    arguments: tuple[Any, ...] = (str(workspace.root), kb, until, executor)
     job = dg.build_reconstructable_job(build_job.__module__, build_job.__name__, arguments)
     job.get_definition()
     tags = {FORCED: "true"} if force else {}

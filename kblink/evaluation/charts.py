@@ -33,11 +33,11 @@ def trust_chart(confidence: np.ndarray, right: np.ndarray, target: float) -> str
     coverage.set(ylabel="precision", xlim=(0, 1), ylim=(None, 1.01))
     bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
     sizes = np.bincount(bins)
-    means = [
+    stated, observed = [
         np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (confidence, right)
     ]
     reliability.plot([0, 1], [0, 1], color=_MUTED, linestyle="--")
-    reliability.scatter(*means, s=12 + 150 * sizes[sizes > 0] / len(bins), color=_INK)
+    reliability.scatter(stated, observed, s=12 + 150 * sizes[sizes > 0] / len(bins), color=_INK)
     reliability.set(title="Reliability", xlabel="confidence", ylabel="share right")
     return _address(coverage)
 

@@ -118,7 +118,7 @@ def _measure(
             accepted = table.filter(status="accept")["right"]
             record(model, {"accept coverage": len(accepted) / len(table)}, len(table))
             if len(accepted):
-                record(model, {"accept precision": accepted.sum() / len(accepted)}, len(accepted))
+                record(model, {"accept precision": accepted.to_numpy().mean()}, len(accepted))
 
 
 def _plain_tfidf(view: View, queries: Sequence[Query]) -> Iterator[list[str]]:

@@ -26,9 +26,8 @@ _UNLABELLED = Check(True, "There are too few labelled mentions to tell.")
 
 def build_mention_encodings(step: Step) -> Summary:
     """Store the pretrained encoder, and its vectors of the examples and the contested entities."""
-    import torch
+    from kblink.precision import mixed_precision
 
-    torch.set_num_threads(step.threads)
     reading = Reading(step.inputs["mentions"])
     batch, lessons = reading.batch, reading.lessons
     kb_names = pl.read_parquet(step.inputs["entities"] / "names.parquet", glob=False)
@@ -41,7 +40,8 @@ def build_mention_encodings(step: Step) -> Summary:
     rows = np.union1d(scored, lessons.remembered)
     size = model.get_embedding_dimension() or 0
     mentions = np.zeros((len(batch), 3, size), dtype=np.float16)
-    mentions[rows] = encode_mentions(model, reading.spans[rows].iter_rows(), step.progress)
+    with mixed_precision(model.device):
+        mentions[rows] = encode_mentions(model, reading.spans[rows].iter_rows(), step.progress)
 
     needed = np.setdiff1d(batch.entity[select(batch.offsets, scored)[1]], [NIL])
     contested = reading.names.table.filter(pl.col("entity") != NIL, pl.len().over("key") > 1)
@@ -49,9 +49,9 @@ def build_mention_encodings(step: Step) -> Summary:
     spare = spare[np.argsort(-reading.corpus.popularity[spare], kind="stable")[:_SPARE_ENTITIES]]
     numbers = np.append(needed, spare)
     entities = np.zeros((len(reading.entity_texts) + 1, size), dtype=np.float16)
-    entities[numbers] = encode_entities(
-        model, [reading.entity_texts[n] for n in numbers], step.progress
-    )
+    texts = [reading.entity_texts[number] for number in numbers]
+    with mixed_precision(model.device):
+        entities[numbers] = encode_entities(model, texts, step.progress)
     Encoded(mentions, entities).save(step.output / "vectors.safetensors")
     return Summary(facts={"encoder": name, "mentions": len(rows), "entities": len(numbers)})
 

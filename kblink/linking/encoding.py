@@ -85,7 +85,7 @@ def encode_mentions(
     done = 0
     for numbers in equal_length_batches(np.array([len(ids) for ids in pieces["input_ids"]])):
         ids = torch.tensor([pieces["input_ids"][number] for number in numbers], device=model.device)
-        with torch.inference_mode():
+        with torch.no_grad():
             layers = transformer(input_ids=ids, output_hidden_states=True).hidden_states
             middle = (
                 torch.stack(layers[len(layers) // 2 : -1] or layers).mean(0).float().cpu().numpy()

@@ -116,7 +116,7 @@ def _course(
 
 def _ablate(
     course: Course, channels: list[str], step: Step
-) -> tuple[list[dict[str, object]], list[str]]:
+) -> tuple[list[dict[str, float | str]], list[str]]:
     """Train without each channel in turn. Returns the table, and the channels to drop."""
     on_trial = [name for name in channels if CHANNELS[name].on_trial]
     if not course.lessons or len(course.dev or course.lessons[-1]) < _LEAST_FOR_A_TRIAL:
@@ -132,7 +132,7 @@ def _ablate(
         without = course.without([*dropped, name]).examine(folds=1) if dropped else found[name]
         if not helps(best, without):
             dropped, best = [*dropped, name], without
-    table = [
+    table: list[dict[str, float | str]] = [
         {
             "left out": name,
             "top-1": round(float(outcomes.right.mean()), 4),

@@ -9,6 +9,7 @@ from safetensors.numpy import save_file
 from kblink.kb.entities import Entities
 from kblink.mapping.encoder_training import adapt
 from kblink.mapping.index import index_rows
+from kblink.precision import mixed_precision
 from kblink.search import quantise
 from kblink.space.texts import IN_GRAPH, LABEL, NAMES, load_texts
 from kblink.text.encoder import choose_encoder, encode, load_encoder, token_counts
@@ -59,7 +60,8 @@ def build_encoder(step: Step) -> Summary:
     rows = index_rows(texts)
     wanted = rows["kind"].is_in([*NAMES, LABEL, "definition"])
     encoded = rows["text"].filter(wanted).unique().sort()
-    found = quantise(encode(model, encoded.to_list(), step.progress)).astype(np.int16)
+    with mixed_precision(model.device):
+        found = quantise(encode(model, encoded.to_list(), step.progress)).astype(np.int16)
     vectors = np.zeros((len(rows), found.shape[1]), dtype=np.int16)
     vectors[wanted.to_numpy()] = found[encoded.search_sorted(rows["text"].filter(wanted))]
     save_file({"vectors": vectors}, step.output / "vectors.safetensors")

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from kblink.checkpoints import load_checkpoint, save_checkpoint
 from kblink.halving import Halving
+from kblink.precision import mixed_precision
 from kblink.text.encoder import embed
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ def adapt(
     halving = Halving(progress)
 
     def learn(batch: np.ndarray) -> float:
-        left, right = _vectors(model, texts, lengths, batch[:, :2]).unbind(dim=1)
+        with mixed_precision(model.device):
+            left, right = _vectors(model, texts, lengths, batch[:, :2]).unbind(dim=1)
         same = (batch[:, None, :] == batch[None, :, :]).any(axis=2)
         loss = contrastive_loss(left, right, torch.from_numpy(same).to(left.device))
         optimiser.zero_grad()

@@ -88,11 +88,12 @@ def build_ms_lstm(step: Step) -> Summary:
 
     batch_size = min(settings.batch_size, max(1, len(usable) // _LEAST_STEPS_IN_AN_EPOCH))
     chosen = settings.model_dump(include={field.name for field in fields(Schedule)})
+    chosen.update(batch_size=batch_size, seed=step.settings.seed)
     curves = train(
         mapper.model.to(step.device),
         [numbered[row] for row in usable],
         unit(targets[usable]),
-        Schedule(**chosen | {"batch_size": batch_size, "seed": step.settings.seed}),
+        Schedule(**chosen),
         validate=held_out_mrr if len(tuning) >= _LEAST_TUNING_TEXTS else None,
         checkpoint=step.scratch / "ms_lstm.safetensors",
         progress=step.progress,

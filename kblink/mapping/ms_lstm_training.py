@@ -13,9 +13,13 @@ from torch import Tensor
 from kblink.checkpoints import load_checkpoint, save_checkpoint
 from kblink.halving import Halving
 from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
+from kblink.precision import mixed_precision
 from kblink.text.encoder import equal_length_batches
 
 Texts = Sequence[Sequence[int]]
+
+# cuDNN may run the LSTM in float16, where small gradients vanish. Adam ignores the scale.
+_LOSS_SCALE = 256.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,9 +62,11 @@ def train(
 
     def learn(rows: np.ndarray) -> float:
         batch = _drop_words(words[rows, : lengths[rows].max()], schedule.word_dropout)
-        loss = mean_squared_error(model(batch), wanted[rows])
+        with mixed_precision(device):
+            predicted = model(batch)
+        loss = mean_squared_error(predicted.float(), wanted[rows])
         model.zero_grad()
-        loss.backward()
+        (_LOSS_SCALE * loss).backward()
         for optimiser in optimisers:
             optimiser.step()
         if schedule.sense_step:

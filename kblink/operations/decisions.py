@@ -82,7 +82,7 @@ def overrule(
         match_confidence=1 / len(ids),
         match_status="accept" if len(ids) == 1 else "review",
         match_evidence=said,
-        match_ranking=[*first, *rest][:top],  # type: ignore[list-item]
+        match_ranking=[*first, *rest][:top],
     )
 
 

@@ -30,13 +30,13 @@ class Features(Section):
 class Walks(Section):
     """The walk corpus (eq. 2)."""
 
-    lambda_: float = Field(1.0, ge=0, le=1, alias="lambda")
+    lambda_: float = Field(0.85, ge=0, le=1, alias="lambda")
     """The probability of stepping from an entity to a textual node. 0 is DeepWalk."""
     length: int = Field(20, ge=2, le=10_000)
     """Nodes in a walk."""
     per_node: PositiveInt = 10
     """Walks that start at each node."""
-    max_tokens: NonNegativeInt = 16_000_000
+    max_tokens: NonNegativeInt = 12_000_000
     """A budget: a large graph gets fewer walks for each node, but at least 2. 0 is no limit."""
 
 
@@ -68,7 +68,7 @@ class MsLstm(Section):
     """Hidden units of the attention, for each sense."""
     dropout: float = Field(0.1, ge=0, lt=1)
     """Dropout before and after the LSTM layers."""
-    word_dropout: float = Field(0.15, ge=0, lt=1)
+    word_dropout: float = Field(0.35, ge=0, lt=1)
     """The share of a training text's words that are left out."""
     sense_step: NonNegativeFloat = 0.001
     """The step size of the sense update (eq. 5). 0 turns it off."""
@@ -108,6 +108,7 @@ MAPPING_PROFILES: dict[str, dict[str, Any]] = {
     "fast": {"ms_lstm.enabled": False, "adaptation.enabled": False},
     "paper": {
         "adaptation.enabled": False,
+        "walks.lambda": 1.0,
         "walks.max_tokens": 0,
         "ms_lstm.warm_start": False,
         "ms_lstm.learning_rate": 0.001,

@@ -77,7 +77,7 @@ class Settings(Section):
     def pick(self, keys: tuple[str, ...]) -> dict[str, Any]:
         """The values of these dotted keys, and of all the keys in these sections."""
         values = dict(flatten(self.model_dump(mode="json")))
-        picked = {}
+        picked: dict[str, Any] = {}
         for wanted in keys:
             found = {k: v for k, v in values.items() if f"{k}.".startswith(f"{wanted}.")}
             if not found:

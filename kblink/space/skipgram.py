@@ -86,6 +86,7 @@ def _probe(model: Word2Vec, file: Path) -> np.ndarray:
 
 
 def _loss(model: Word2Vec, probe: np.ndarray) -> float:
-    node, context, noise = model.wv.vectors[probe[:, 0]], *model.syn1neg[probe[:, 1:].T]
+    node = model.wv.vectors[probe[:, 0]]
+    context, noise = model.syn1neg[probe[:, 1:].T]
     near, far = np.sum(node * context, axis=1), np.sum(node * noise, axis=1)
     return round(float(np.mean(np.logaddexp(0, -near) + model.negative * np.logaddexp(0, far))), 4)

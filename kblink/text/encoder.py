@@ -55,10 +55,10 @@ def encode(
 
     vectors = np.zeros((len(texts), model.get_embedding_dimension() or 0), dtype=np.float32)
     done = 0
-    with torch.inference_mode():
+    with torch.no_grad():
         for rows in equal_length_batches(token_counts(model, texts)):
             batch = embed(model, [texts[row] for row in rows])
-            vectors[rows] = batch.float().cpu().numpy()
+            vectors[rows] = batch.cpu().numpy()
             done += len(rows)
             if progress:
                 progress(f"encoded {done:,} of {len(texts):,} texts")
@@ -71,7 +71,7 @@ def embed(model: "SentenceTransformer", texts: list[str]) -> "torch.Tensor":
     from sentence_transformers.util import batch_to_device
 
     features = batch_to_device(model.preprocess(texts), model.device)
-    return torch.nn.functional.normalize(model(features)["sentence_embedding"], dim=1)
+    return torch.nn.functional.normalize(model(features)["sentence_embedding"].float(), dim=1)
 
 
 def token_counts(model: "SentenceTransformer", texts: Sequence[str]) -> np.ndarray:

@@ -113,7 +113,9 @@ def next_release(
     """The caller holds the `release` lock until it has written the release and made it live."""
     number = max((int(path.stem[1:]) for path in release_records(store)), default=0)
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    return Release(f"r{number + 1}", build_id, now, outputs, previous and previous.release_id)
+    return Release(
+        f"r{number + 1}", build_id, now, outputs, previous.release_id if previous else None
+    )
 
 
 def write_release(store: Store, release: Release) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from filelock import FileLock
 
@@ -34,8 +34,8 @@ class Output:
     """A hash of each of the user's files that it was computed from."""
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        def make(summary: dict[str, Any], **record: Any) -> Self:
+    def load(cls, folder: Path) -> "Output":
+        def make(summary: dict[str, Any], **record: Any) -> Output:
             checks = {name: Check(**check) for name, check in summary.pop("checks").items()}
             return cls(folder, summary=Summary(**summary, checks=checks), **record)
 

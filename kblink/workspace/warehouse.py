@@ -70,7 +70,7 @@ def live_release_id(workspace: Workspace, kb: str) -> str | None:
     """The release that the warehouse shows."""
     with connect(workspace) as connection:
         found = connection.execute(f'SELECT release_id FROM "{kb}".releases WHERE live').fetchone()
-    return found and found[0]
+    return found[0] if found else None
 
 
 def _write(workspace: Workspace, database: Path, previous: Path) -> None:

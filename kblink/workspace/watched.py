@@ -50,7 +50,7 @@ def wait_until_quiet(paths: Sequence[Path], seconds: int, progress: Callable[[st
 
 
 def was_built_from(store: Store, release: Release, paths: Sequence[Path]) -> bool:
-    read = set()
+    read: set[str] = set()
     for folder in set(release.folders(store).values()):
         with suppress(Damaged):
             read.update(Output.load(folder).read)

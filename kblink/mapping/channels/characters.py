@@ -73,4 +73,4 @@ class Characters(Channel):
         cosines = paired_products(read, phrase, self._vectors, rows)
         closest = pairs.best_row("phrases", cosines)
         for at in np.flatnonzero(pairs.best("phrases", cosines) >= _SPELT_ALIKE):
-            yield at, f"spelt like {self.view.quote(closest[at])}"
+            yield int(at), f"spelt like {self.view.quote(closest[at])}"

@@ -40,7 +40,7 @@ class _InSpace(Channel):
 
     def propose(self, read: np.ndarray, k: int) -> Iterator[Proposal]:
         phrase, entity = flat(self._nearest(read, k)[0])
-        placed = read.any(axis=1)[phrase]
+        placed = np.count_nonzero(read, axis=1)[phrase] > 0
         yield phrase[placed], entity[placed]
 
     def describe(self, read: np.ndarray, pairs: Pairs) -> dict[str, np.ndarray]:

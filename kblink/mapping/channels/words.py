@@ -125,4 +125,4 @@ class Words(Channel):
         cosines = paired_products(read.vectors, phrase, self._index.rows.vectors, rows)
         closest = pairs.best_row("all", cosines)
         for at in np.flatnonzero(pairs.best("all", cosines) > 0):
-            yield at, f"shares words with {self.view.quote(closest[at])}"
+            yield int(at), f"shares words with {self.view.quote(closest[at])}"
