@@ -44,7 +44,7 @@ def executor(workspace: Workspace, name: str) -> dg.ExecutorDefinition:
         assert inner.executor_creation_fn is not None
         return _Supervised(inner.executor_creation_fn(context), workspace)
 
-    schema = inner.config_schema.as_field()
+    schema: Any = inner.config_schema
     return dg.ExecutorDefinition(inner.name, schema, inner.get_requirements, create)
 
 

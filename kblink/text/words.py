@@ -7,10 +7,14 @@ from typing import NamedTuple
 import regex
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
-_WORD = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+", regex.V1)
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
+_WORD = regex.compile(rf"[{_UNSPACED}]|{_LETTER}[{_LETTER}\p{{M}}]*", regex.V1)
 _HAN_RUN = regex.compile(r"(\p{Han}{2,})")
 # Only the accents of European scripts: in others, combining marks are vowels or voicing.
 _ACCENTS = regex.compile(r"[\u0300-\u036f]")
+_TAKES_ES = regex.compile(
+    r"\w{2}(?:[inrt]uses|(?:at|r)oes)$"
+)  # "viruses" and "tomatoes", not "causes".
 
 
 class Word(NamedTuple):
@@ -60,7 +64,7 @@ def singular(word: str) -> str:
         return word
     if word.endswith("ies") and len(word) > 4:
         return word[:-3] + "y"
-    if word.endswith(("sses", "xes", "shes", "ches")):
+    if word.endswith(("sses", "xes", "shes", "ches")) or _TAKES_ES.search(word):
         return word[:-2]
     if word.endswith(("che", "ie")):  # So that "ache" meets "aches", and "calorie" "calories".
         return word[:-1] if word.endswith("che") else word[:-2] + "y"

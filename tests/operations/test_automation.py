@@ -1,0 +1,99 @@
+"""Ticks of the schedule and the sensors, and the runs that they ask for."""
+
+import time
+
+import dagster as dg
+import pytest
+
+from benchmarks.catalogue import catalogue, write_catalogue
+from kblink import KblinkError
+from kblink.pipelines.definitions import workspace_definitions
+from kblink.workspace.config import Workspace
+
+SETTLE = 2
+
+
+class Daemon:
+    def __init__(self, place, instance):
+        self.instance = instance
+        self.definitions = workspace_definitions(Workspace.find(place.root))
+
+    def sense(self, name):
+        context = dg.build_sensor_context(
+            self.instance, definitions=self.definitions, resources=self.definitions.resources
+        )
+        return self.definitions.resolve_sensor_def(name).evaluate_tick(context)
+
+    def run(self, request, job="build_shop"):
+        return self.definitions.resolve_job_def(request.job_name or job).execute_in_process(
+            request.run_config, self.instance, tags=request.tags, raise_on_error=False
+        )
+
+
+@pytest.fixture
+def daemon(shop):
+    settings = [
+        f"watch.settle_seconds={SETTLE}",
+        "schedule.cron=0 4 * * 1",
+        "schedule.timezone=Asia/Tokyo",
+    ]
+    shop.run("add", "shop", *(part for setting in settings for part in ("--set", setting)))
+    with dg.DagsterInstance.from_config(str(shop.root)) as instance:
+        daemon = Daemon(shop, instance)
+        daemon.definitions.get_repository_def().load_all_definitions()
+        yield daemon
+
+
+def test_the_sensor_builds_once_for_new_content_that_has_settled(shop, daemon):
+    source = shop.root / "shop.csv"
+    source.touch()
+    time.sleep(SETTLE)
+    assert "r1 was built from" in daemon.sense("shop_sources").skip_message
+    write_catalogue(source, catalogue()[:100])
+    assert "being copied" in daemon.sense("shop_sources").skip_message
+    time.sleep(SETTLE)
+    (truncated,) = daemon.sense("shop_sources").run_requests
+    assert not daemon.run(truncated).success
+    assert not daemon.sense("shop_sources").run_requests
+    assert shop.open("shop").release == "r1"
+
+
+def test_a_schedule_builds_but_does_not_undo_a_rollback(shop, daemon):
+    schedule = daemon.definitions.resolve_schedule_def("shop_schedule")
+    assert (schedule.cron_schedule, schedule.execution_timezone) == ("0 4 * * 1", "Asia/Tokyo")
+    assert schedule.default_status == dg.DefaultScheduleStatus.RUNNING
+
+    def tick(rows):
+        write_catalogue(shop.root / "shop.csv", rows)
+        repository = daemon.definitions.get_repository_def()
+        context = dg.build_schedule_context(
+            daemon.instance, repository_def=repository, resources=daemon.definitions.resources
+        )
+        (request,) = schedule.evaluate_tick(context).run_requests
+        assert daemon.run(request).success
+        return shop.open("shop").release
+
+    assert tick(catalogue()[1:]) == "r2"
+    shop.run("rollback", "shop")
+    assert tick(catalogue()[2:]) == "r1"
+    assert "done in" not in shop.run("build").stderr
+    assert shop.open("shop").release == "r3"
+
+
+def test_each_file_in_the_inbox_is_answered_once(shop, daemon):
+    assert not daemon.sense("shop_inbox").run_requests
+    shop.write("inbox/shop/map/may.csv", "text\noak chair\n")
+    shop.write("inbox/shop/map/june.csv.part", "text\noak table\n")
+    shop.write("inbox/shop/bad.csv", "a,b\n1,2\n")
+    assert not daemon.sense("shop_inbox").run_requests
+    time.sleep(SETTLE)
+    requests = daemon.sense("shop_inbox").run_requests
+    assert [daemon.run(request).success for request in requests] == [True, False]
+    assert shop.sql("SELECT text, match_id FROM shop.mappings") == [("oak chair", "G:000")]
+    assert not daemon.sense("shop_inbox").run_requests
+
+
+@pytest.mark.parametrize("setting", ["schedule.cron=monthly", "schedule.timezone=Mars/Olympus"])
+def test_a_bad_schedule_is_refused_when_it_is_set(shop, setting):
+    with pytest.raises(KblinkError, match=f"{setting.partition('=')[0]} = .* is not valid"):
+        shop.run("add", "shop", "--set", setting)
