@@ -27,7 +27,9 @@ def batch_asset(kb: str, task: Task) -> dg.AssetsDefinition:
         description=f"The answers of `{task}` for files of texts. Each run adds to the table.",
         group_name=kb,
         kinds={"duckdb"},
-        check_specs=[dg.AssetCheckSpec("no_row_refused", asset=key)],
+        check_specs=[
+            dg.AssetCheckSpec(name, asset=key) for name in ("no_row_refused", "candidates_current")
+        ],
     )
     def batch(
         context: dg.AssetExecutionContext, config: Batch, workspace: WorkspaceResource
@@ -36,22 +38,33 @@ def batch_asset(kb: str, task: Task) -> dg.AssetsDefinition:
         from kblink.batch import Source, answer_file
 
         statuses: Counter[str] = Counter()
+        stale = []
         progress = progress_log(context, key.to_user_string())
         with failing_clearly():
             opened = workspace.open()
             live = Answerer(opened, kb)
             for file in config.files:
                 source = Source(opened.path(file), config.column)
-                statuses += answer_file(live, task, source, progress=progress)
+                outcome = answer_file(live, task, source, progress=progress)
+                statuses += outcome.statuses
+                if outcome.stale_rows:
+                    stale.append(f"{file}: {outcome.stale}")
             warehouse.refresh(opened)
         refused = dg.AssetCheckResult(
+            check_name="no_row_refused",
             passed=not statuses["error"],
             description=f"{statuses['error']:,} rows were refused; `match_evidence` says why.",
             severity=dg.AssetCheckSeverity.WARN,
         )
+        current = dg.AssetCheckResult(
+            check_name="candidates_current",
+            passed=not stale,
+            description=" ".join(stale) or "No row gave a retired or unknown candidate.",
+            severity=dg.AssetCheckSeverity.WARN,
+        )
         return dg.MaterializeResult(
             metadata={"release": live.release, "rows": statuses.total(), **statuses},
-            check_results=[refused],
+            check_results=[refused, current],
         )
 
     return batch

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import polars as pl
 
 from kblink.answerer import Answerer
 from kblink.errors import KblinkError
+from kblink.kb.candidates import candidate_problems
 from kblink.operations.review import for_review
 from kblink.result_tables import link_table, match_table, with_links, with_matches
 from kblink.settings.resolve import Task
@@ -24,6 +25,7 @@ Write = Callable[[pl.DataFrame, pl.DataFrame], None]
 """Takes a part of the output, and the same answers as the warehouse stores them."""
 
 _ROWS_TOGETHER = 5000
+_PROBLEMS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,26 @@ class Source:
         return read_batches(
             self.path, expect=expect, sheet=self.sheet, encoding=self.encoding, size=_ROWS_TOGETHER
         )
+
+
+@dataclass
+class Outcome:
+    statuses: Counter[str] = field(default_factory=Counter)
+    stale_rows: int = 0
+    """How many rows gave a candidate that is retired or unknown."""
+    examples: list[str] = field(default_factory=list)
+
+    def note_candidates(self, answerer: Answerer, given: pl.Series, first_row: int) -> None:
+        for row, ids in enumerate(given.to_list(), first_row):
+            if ids and (problems := candidate_problems(ids, answerer.entities)):
+                self.stale_rows += 1
+                if len(self.examples) < _PROBLEMS_SHOWN:
+                    self.examples.append(f"row {row:,}: {problems[0]}")
+
+    @property
+    def stale(self) -> str:
+        rows = f"Rows with a retired or unknown candidate: {self.stale_rows:,}"
+        return "; ".join([rows, *self.examples]) + "."
 
 
 def answer_table(
@@ -66,9 +88,9 @@ def answer_file(
     *,
     progress: Callable[[str], None],
     **options: Any,
-) -> Counter[str]:
-    """Returns how many answers have each status. The warehouse shows them once refreshed."""
-    statuses: Counter[str] = Counter()
+) -> Outcome:
+    """The warehouse shows the answers once it is refreshed."""
+    outcome = Outcome()
     done = 0
     with recording(
         answerer.store, "mappings" if task == "map" else "links", str(source.path), options
@@ -80,10 +102,12 @@ def answer_file(
             if write:
                 write(output, answers)
             record(answers)
-            statuses.update(answers["match_status"])
+            outcome.statuses.update(answers["match_status"])
+            given = read_texts(table, source.column, spans=False)["candidates"]
+            outcome.note_candidates(answerer, given, done + 1)
             done += len(table)
             progress(f"{done:,} rows")
-    return statuses
+    return outcome
 
 
 @contextmanager

@@ -119,8 +119,11 @@ def _answer(
         options["top"] = top
     if isinstance(given, Source):
         with output_writer(output or Path("-"), answerer.store.kb, raw=raw, review=review) as write:
-            statuses = answer_file(answerer, task, given, write, progress=occasionally(), **options)
+            outcome = answer_file(answerer, task, given, write, progress=occasionally(), **options)
         warehouse.refresh(answerer.workspace)
+        if outcome.stale_rows:
+            say(outcome.stale)
+        statuses = outcome.statuses
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
         say(f"{statuses.total():,} answers from release {answerer.release}: {counts or 'none'}.")
     elif output or review:

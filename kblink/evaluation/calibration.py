@@ -31,8 +31,17 @@ class Calibration:
         return sigmoid(self.slope * logits + self.intercept)
 
     @classmethod
-    def fit(cls, logits: np.ndarray, right: np.ndarray, precision: float) -> Self:
-        """Fit on answers that the model did not train on. With few, it stays near the identity."""
+    def fit(
+        cls,
+        logits: np.ndarray,
+        right: np.ndarray,
+        precision: float,
+        acceptable: np.ndarray | slice = slice(None),
+    ) -> Self:
+        """Fit on answers that the model did not train on. With few, it stays near the identity.
+
+        The threshold rests on the `acceptable` ones alone.
+        """
         from scipy.optimize import minimize
 
         logits, right = np.asarray(logits, dtype=float), np.asarray(right, dtype=float)
@@ -44,7 +53,8 @@ class Calibration:
 
         slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(0.05, None), (None, None)]).x
         confidence = sigmoid(slope * logits + intercept)
-        return cls(float(slope), float(intercept), _threshold(confidence, right, precision))
+        threshold = _threshold(confidence[acceptable], right[acceptable], precision)
+        return cls(float(slope), float(intercept), threshold)
 
 
 def _threshold(confidence: np.ndarray, right: np.ndarray, precision: float) -> float:

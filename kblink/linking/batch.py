@@ -179,7 +179,7 @@ class Reader:
             [*(name.entity for name in others[span][: len(filler)]), *filler][: len(filler)]
             for span in spans
         ]
-        return _Text(self._ids(tokens.words), _hash(text), spans, candidates)
+        return _Text(self._ids(tokens.words), _hash(text + (context or "")), spans, candidates)
 
     def _read_document(self, context: str | None) -> list[int]:
         ids = set(self._ids(plain_words(context or "")))

@@ -13,7 +13,7 @@ from kblink.linking.entity_vectors import describe, relate
 from kblink.linking.examples import Source
 from kblink.linking.lessons import Lessons
 from kblink.linking.names import NIL
-from kblink.linking.network import count_network, most_frequent_concepts, tune
+from kblink.linking.network import count_network, most_frequent_concepts, sightings, tune
 from kblink.linking.reading import Reading
 from kblink.text.encoder import choose_encoder, load_encoder
 from kblink.workspace.step import Check, Step, Summary
@@ -73,19 +73,19 @@ def build_concepts(step: Step) -> Summary:
 
     step.progress(f"counting the words around {len(names):,} concepts")
     edges = entities.edges.select("subject", "object").rows()
-    network = count_network(
-        np.append(concept, len(names)), corpus, batch, reading.sequences + edges
-    )
+    concept = np.append(concept, len(names))
+    seen = sightings(concept, corpus, batch)
+    network = count_network(concept, corpus, seen, reading.sequences + edges)
     rows = lessons.dev[(lessons.answer[lessons.dev] >= 0) & lessons.dev_is_labelled]
     dev, right = batch.take(rows), concept[lessons.answer[rows]]
-    network, accuracy = tune(network, corpus, dev, right, settings.alpha, settings.beta)
+    network, accuracy = tune(network, corpus, seen, dev, right, settings.alpha, settings.beta)
     network.save(step.output / "network.safetensors")
 
     facts = {"concepts": len(names), "alpha": float(network.alpha), "beta": float(network.beta)}
     facts |= {f"entities by {origin}": count for origin, count in origins.items() if count}
     check = _UNLABELLED
     if len(dev):
-        usual = np.mean(most_frequent_concepts(network, dev) == right)
+        usual = np.mean(most_frequent_concepts(network, corpus, dev) == right)
         check = Check(
             bool(accuracy >= usual),
             f"On dev the chosen concept scores {accuracy:.3f} and the most frequent {usual:.3f}.",
@@ -171,5 +171,7 @@ def _trained_on(lessons: Lessons) -> str:
     if not len(lessons.train):
         return "nothing: no labelled or weak mention has a choice of candidates"
     if lessons.weak:
-        return f"{len(lessons.train):,} weak labels from the KB"
+        labelled = int(np.sum(lessons.source[lessons.train] == Source.LABEL))
+        weak = f"{len(lessons.train) - labelled:,} weak labels from the KB"
+        return weak + f", and {labelled} labelled" * bool(labelled)
     return f"{len(lessons.train):,} labelled mentions"

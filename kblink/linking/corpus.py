@@ -115,7 +115,7 @@ def inverse_document_frequencies(
     sentences: Sequence[Sequence[str]], vocabulary: list[str]
 ) -> np.ndarray:
     counts = Counter(chain.from_iterable(map(set, sentences)))
-    documents = np.array([counts[word] if word[0].isalnum() else np.inf for word in vocabulary])
+    documents = np.array([counts[word] if word[:1].isalnum() else np.inf for word in vocabulary])
     return np.log(np.maximum(1, (len(sentences) + 1) / documents)).astype(np.float32)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from kblink.evaluation.calibration import Calibration, logit
 from kblink.linking.arrays import argmax_each, log_softmax, reduce_each
 from kblink.linking.batch import Batch
-from kblink.linking.names import EXACT, NIL
+from kblink.linking.names import EXACT, NIL, REDEFINED
 
 _NEVER = 1000.0
 _HEDGE = 0.2
@@ -43,7 +43,7 @@ class Decision:
         nil = batch.offsets[1:] - 1
         best = argmax_each(np.where(batch.entity == NIL, -1, probability), batch.offsets)
         lead = np.log(probability[nil] + 1e-30) - np.log(probability[best] + 1e-30)
-        believed = self.knows_nil | (probability[nil] > _UNTAUGHT_DOUBT)
+        believed = (self.knows_nil or self.margin < 0) | (probability[nil] > _UNTAUGHT_DOUBT)
         chosen = np.where((lead > self.margin) & believed, nil, best)
         choices = np.maximum(np.diff(batch.offsets) - 1, 1)
         hedged = probability[chosen] * (1 - self.hedge + self.hedge / choices)
@@ -59,7 +59,8 @@ class Decision:
         tried = [replace(self, margin=float(margin), hedge=0.0) for margin in margins]
         best = max(tried, key=lambda decision: right[decision.answers(logits, batch).chosen].sum())
         probability, chosen, _ = best.answers(logits, batch)
-        calibration = Calibration.fit(logit(probability[chosen]), right[chosen], precision)
+        linked = batch.entity[chosen] != NIL
+        calibration = Calibration.fit(logit(probability[chosen]), right[chosen], precision, linked)
         return replace(best, calibration=calibration)
 
 
@@ -70,7 +71,8 @@ def _doubting(logits: np.ndarray, batch: Batch) -> np.ndarray:
     """
     real = batch.entity != NIL
     share = np.exp(log_softmax(np.where(real, logits, -1e4), batch.offsets)) * real
-    trust = np.where(batch.given[batch.row] | (batch.labelled > 0), EXACT, batch.trust)
+    vouched = (batch.labelled > 0) & ~np.isclose(batch.trust, REDEFINED)
+    trust = np.where(batch.given[batch.row] | vouched, EXACT, batch.trust)
     linked = reduce_each(np.add, batch.labelled * real, batch.offsets) + 0.5
     probability = (
         share * trust * linked / (reduce_each(np.add, batch.labelled, batch.offsets) + 0.5)

@@ -18,20 +18,17 @@ def evaluate_links(linker: Linker, labels: Labels, protocol: str) -> list[Metric
     """Accuracy with NIL as an answer, the concepts' accuracy, and what `accept` is worth.
 
     The baselines ignore the context. `prior` answers with the mention's most frequent label, and
-    with the concept, among those of its candidates, that the KB and the labels use most.
+    with its most frequent concept.
     """
     rows = spanned(labels.table).to_dicts()
-    queries = [
-        Query(r["text"], r["context"], r["start"], r["end"], tuple(r["candidates"] or ()) or None)
-        for r in rows
-    ]
+    queries = [Query(r["text"], r["context"], r["start"], r["end"], r["candidates"]) for r in rows]
     network = linker.knowledge.network
     outcomes: dict[tuple[str, str], list[bool]] = defaultdict(list)
     for owners, (_, scene, answers) in linker.judge(queries):
         batch = scene.batch
         chosen, prior = batch.entity[answers.chosen], batch.entity[prior_answers(batch)]
         if network:
-            usual = most_frequent_concepts(network, batch)
+            usual = most_frequent_concepts(network, linker.knowledge.corpus, batch)
         for at, owner in enumerate(owners):
             right = answers_of(rows[owner], linker.entities)
             accepted = chosen[at] != NIL and linker.accepts(answers.confidence[at])

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kblink.kb.entities import Entities
 from kblink.linking.batch import WINDOW, window
 from kblink.linking.knowledge import Scene
 from kblink.linking.mentions import Mention
-from kblink.linking.names import EXACT, INFLECTED, LOOSE, NIL, PARTIAL, REDEFINED, Name
+from kblink.linking.names import EXACT, INFLECTED, LOOSE, NIL, PARTIAL, REDEFINED, UNLIKE, Name
 from kblink.linking.network import REACH
 from kblink.linking.tokens import Shape, tokenise
 
 _WORDS_SHOWN = 3
-_IDS_SHOWN = 5
 _LEAST_PULL = 0.01
 _COMMON_IDF = 2.0
 _MATCHES = {
@@ -21,6 +19,7 @@ _MATCHES = {
     INFLECTED: "matches an inflected name",
     LOOSE: "matches a loose synonym",
     PARTIAL: "matches part of a name",
+    UNLIKE: "matches a name, but not its capitals or signs",
     REDEFINED: "matches a name, but its long form does not",
 }
 
@@ -59,7 +58,7 @@ def _how_found(mention: Mention, name: Name) -> str:
     subject = f'"{mention.surface}"'
     if mention.long_form:
         subject += f', defined as "{mention.long_form}",'
-    if name.labelled:
+    if name.labelled and name.trust != REDEFINED:
         return f"{subject} has this label in {name.labelled:,} text{'s' * (name.labelled > 1)}"
     return f"{subject} {_MATCHES.get(name.trust, 'has this among its given candidates')}"
 
@@ -101,19 +100,3 @@ def _written(columns: list[int], mention: Mention) -> str:
         if 0 <= at < len(tokens.words) and tokens.shapes[at] != Shape.MARK:
             found.setdefault(tokens.words[at], mention.text[tokens.starts[at] : tokens.ends[at]])
     return ", ".join(f'"{word}"' for word in list(found.values())[:_WORDS_SHOWN])
-
-
-def candidate_problems(ids: tuple[str, ...], entities: Entities) -> list[str]:
-    """What was wrong with a row's given candidates."""
-    problems = []
-    for given in dict.fromkeys(ids):
-        if given in entities.number:
-            continue
-        if current := entities.current(given):
-            problems.append(f"candidate {given} is replaced by {', '.join(current)}")
-        else:
-            state = "retired" if given in entities.retired else "not in the KB"
-            problems.append(f"candidate {given} is {state}")
-    if len(problems) > _IDS_SHOWN:
-        problems[_IDS_SHOWN:] = [f"{len(problems) - _IDS_SHOWN:,} more candidates are not current"]
-    return problems

@@ -13,6 +13,9 @@ from kblink.linking.mentions import Mention, find_mentions, marked_mention
 from kblink.linking.names import NIL, Names, without_qualifier
 from kblink.linking.tokens import Shape, name_key, tokenise
 
+PLACE = ["text", "context", "start", "end"]
+"""The columns that tell one labelled mention from another."""
+
 _FRAGMENT_WORDS = 6
 _FRAGMENTS = 3
 
@@ -45,8 +48,8 @@ def spanned(labels: pl.DataFrame) -> pl.DataFrame:
 def count_labels(labels: pl.DataFrame, entities: Entities) -> Counter[tuple[str, int]]:
     """In how many texts each key means each entity."""
     seen = dict.fromkeys(
-        (text, name_key(text[start:end]), entities.number[ids[0]] if ids else NIL)
-        for text, start, end, ids in labels.select("text", "start", "end", "entity_ids").iter_rows()
+        ((text, context), name_key(text[start:end]), entities.number[ids[0]] if ids else NIL)
+        for text, context, start, end, ids in labels.select(*PLACE, "entity_ids").iter_rows()
     )
     return Counter((key, entity) for _, key, entity in seen)
 
@@ -72,9 +75,10 @@ def answers_of(row: Mapping[str, Any], entities: Entities) -> list[int]:
 
 def given_candidates(ids: Sequence[str] | None, entities: Entities) -> list[int] | None:
     """The active entities that a row's candidates stand for, or None if it gives none."""
-    if not ids:
+    if ids is None:
         return None
-    return list(dict.fromkeys(entities.number[now] for old in ids for now in entities.current(old)))
+    meant = (entities.number[now] for written in ids for now in entities.meant_by(written))
+    return list(dict.fromkeys(meant))
 
 
 def usage_examples(descriptions: pl.DataFrame, names: Names) -> Iterator[Example]:

@@ -13,7 +13,14 @@ from kblink.linking.encoding import MEANING, PASSAGE, USAGE, Encoded
 from kblink.linking.lessons import Lessons
 from kblink.linking.memory import Memory, similarities
 from kblink.linking.names import NIL
-from kblink.linking.network import Concepts, Network, conceptualise
+from kblink.linking.network import (
+    NO_SIGHTINGS,
+    Concepts,
+    Network,
+    Sightings,
+    conceptualise,
+    sightings,
+)
 
 _NEARNESS = 1 / np.sqrt(1 + DISTANCE / 4)
 _DOCUMENT_WEIGHT = 0.3
@@ -38,6 +45,11 @@ class Knowledge:
     def memory(self) -> Memory:
         answers = self.lessons.answer[self.lessons.remembered]
         return Memory(self._remembered, answers, self.corpus.links)
+
+    @cached_property
+    def sightings(self) -> Sightings:
+        assert self.network
+        return sightings(self.network.concept, self.corpus, self.examples)
 
     @cached_property
     def remembered_views(self) -> dict[str, np.ndarray | csr_array]:
@@ -103,8 +115,11 @@ class Scene:
 
     @cached_property
     def concepts(self) -> Concepts | None:
-        network = self.knowledge.network
-        return conceptualise(network, self.knowledge.corpus, self.batch) if network else None
+        knowledge = self.knowledge
+        if knowledge.network is None:
+            return None
+        seen = knowledge.sightings if self.batch.example.any() else NO_SIGHTINGS
+        return conceptualise(knowledge.network, knowledge.corpus, self.batch, seen)
 
     @cached_property
     def views(self) -> dict[str, np.ndarray | csr_array]:

@@ -11,6 +11,9 @@ from kblink.linking.batch import UNLABELLED, Batch
 from kblink.linking.examples import Example, Source
 from kblink.linking.names import NIL
 
+ENOUGH_LABELS = 30
+"""With fewer labelled mentions, weak ones are trained on too."""
+
 _DEV_SHARE = 0.15
 _LEAST_DEV = 20
 _MOST_DEV = 4000
@@ -37,7 +40,7 @@ class Lessons(Arrays):
 
     @property
     def weak(self) -> bool:
-        return not np.any(self.source == Source.LABEL)
+        return bool(np.sum(self.source == Source.LABEL) < ENOUGH_LABELS)
 
     @property
     def dev_is_labelled(self) -> bool:
@@ -59,7 +62,8 @@ def plan_lessons(examples: Sequence[Example], batch: Batch, most: int) -> Lesson
     choices = np.diff(batch.offsets) - 1
 
     labelled = source == Source.LABEL
-    train = (labelled if labelled.any() else source != Source.DEV) & (choices > 0)
+    weak = labelled.sum() < ENOUGH_LABELS
+    train = (source != Source.DEV if weak else labelled) & (choices > 0)
     solvable = np.bincount(batch.row, right & (batch.entity != NIL), len(batch)) > 0
     knows_nil = np.sum(train & ~solvable) >= max(_LEAST_NIL, 0.01 * train.sum())
 
@@ -78,9 +82,7 @@ def plan_lessons(examples: Sequence[Example], batch: Batch, most: int) -> Lesson
         answer=answer,
         source=source,
         right=right,
-        train=np.sort(
-            order[(train & ~dev)[order]][: most if labelled.any() else min(most, _MOST_WEAK)]
-        ),
+        train=np.sort(order[(train & ~dev)[order]][: min(most, _MOST_WEAK) if weak else most]),
         dev=np.sort(order[dev[order]][:_MOST_DEV]),
         remembered=_few_of_each(first_labels[real[first_labels]], groups(answer, batch.key_hash)),
         knows_nil=np.array(knows_nil),

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from kblink.kb.candidates import candidate_problems
 from kblink.kb.entities import Entities
 from kblink.linking.arrays import select
 from kblink.linking.batch import Batch
 from kblink.linking.decision import Answers
 from kblink.linking.encoding import Encoder, encode_mentions
-from kblink.linking.evidence import candidate_problems, explain
+from kblink.linking.evidence import explain
 from kblink.linking.examples import given_candidates
 from kblink.linking.knowledge import Scene
 from kblink.linking.mentions import Mention, marked_mention

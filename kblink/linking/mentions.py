@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kblink.linking.names import BREAK, FUNCTION_WORDS, REDEFINED, Name, Names
-from kblink.linking.tokens import Shape, Tokens, name_key, tokenise
+from kblink.linking.names import BREAK, FUNCTION_WORDS, INFLECTED, REDEFINED, UNLIKE, Name, Names
+from kblink.linking.tokens import SIGN, Shape, Tokens, name_key, tokenise, written_form
 from kblink.text.abbreviations import defined_abbreviations
+
+_LONGEST_SHOUT = 3
+"""In a longer text that is all capitals, they mark no word as a name."""
 
 
 class Mention(NamedTuple):
@@ -39,10 +42,17 @@ def marked_mention(
     surface = text[span[0] : span[1]]
     key = name_key(surface)
     candidates = names.candidates(key, without)
+    if given is None:
+        candidates = _alike(candidates, surface) or [
+            name._replace(trust=min(name.trust, UNLIKE)) for name in candidates
+        ]
     long_form = _long_form(surface, _abbreviations(text, context))
     if long_form:
         key, candidates = _expanded(names, long_form, key, candidates, without)
     if given is not None:
+        if long_form:
+            defined = {name.entity for name in names.whole(name_key(long_form), without)}
+            given = [entity for entity in given if entity in defined] or given
         known = {name.entity: name for name in names.entries(key)}
         candidates = [
             name._replace(trust=name.trust * name.in_kb)
@@ -69,6 +79,15 @@ def find_mentions(names: Names, text: str, context: str | None = None) -> list[M
             candidates = names.whole(key)
             if candidates:
                 candidates = _as_written(candidates, key, text, tokens, first, last)
+            if candidates:
+                sign = SIGN.match(text, end)
+                signed = (
+                    _alike([c for c in candidates if c.forms], text[start : sign.end()])
+                    if sign
+                    else []
+                )
+                end = sign.end() if sign and signed else end
+                candidates = signed or _alike(candidates, text[start:end])
             long_form = _long_form(text[start:end], abbreviations) if abbreviations else None
             if long_form:
                 key, candidates = _expanded(names, long_form, key, candidates)
@@ -95,18 +114,43 @@ def _runs(names: Names, tokens: Tokens, words: list[int], position: int) -> list
 def _as_written(
     candidates: list[Name], key: str, text: str, tokens: Tokens, first: int, last: int
 ) -> list[Name]:
-    """The candidates that the letter case and the punctuation of the text allow."""
+    """The candidates that the words and the punctuation of running text allow."""
     surface = text[tokens.starts[first] : tokens.ends[last]]
     shape = tokens.shapes[last]
     if FUNCTION_WORDS.issuperset(key.split()):
         opens = last == 0 or tokens.shapes[last - 1] == Shape.MARK
         if shape != Shape.CAPITALS and (shape != Shape.CAPITALISED or opens or key == "i"):
             return []
-    if shape != Shape.CAPITALS and not surface.isupper():
-        candidates = [name for name in candidates if not name.capitals]
+        if len(tokens.words) > _LONGEST_SHOUT and text.isupper():
+            return []
     if first < last and BREAK.search(surface):
         candidates = [name for name in candidates if name.broken]
     return candidates
+
+
+def _alike(candidates: list[Name], surface: str) -> list[Name]:
+    """The candidates that have the mention's capitals and signs, which keys leave out.
+
+    A key also joins "new" to "News", so only a name or its plural keeps its full trust.
+    """
+    form, alike = written_form(surface), []
+    written, _, signs = form.partition("|")
+    for name in candidates:
+        if name.capitals and not (surface.isupper() or Shape.CAPITALS in tokenise(surface).shapes):
+            continue
+        if name.forms and form not in (forms := name.forms.split("\n")):
+            if not any(other.partition("|")[2] == signs for other in forms):
+                continue
+            if not any(_is_plural(written, other.partition("|")[0]) for other in forms):
+                name = name._replace(trust=min(name.trust, INFLECTED))
+        alike.append(name)
+    return alike
+
+
+def _is_plural(written: str, name: str) -> bool:
+    # From the end, as a marked mention may begin with an article.
+    pairs = zip(reversed(written.split()), reversed(name.split()), strict=False)
+    return all(one == other or (len(one) > len(other) and one[-1] == "s") for one, other in pairs)
 
 
 def _abbreviations(text: str, context: str | None) -> dict[str, str]:

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import polars as pl
 import regex
 
-from kblink.linking.tokens import Shape, name_key, tokenise
+from kblink.linking.tokens import Shape, name_key, tokenise, written_form
 
 NIL = -1
 """Stands for "none of these" wherever an entity's number is expected."""
 
-EXACT, INFLECTED, LOOSE, PARTIAL, REDEFINED = 0.98, 0.8, 0.7, 0.5, 0.4
+EXACT, INFLECTED, LOOSE, PARTIAL, UNLIKE, REDEFINED = 0.98, 0.8, 0.7, 0.5, 0.45, 0.4
 """Trust: how often a match of each kind is taken to be right, until labels show otherwise."""
 
-BREAK = regex.compile(r"[.,;:!?]\s|[()\[\]\n。，；：！？、（）]")
+BREAK = regex.compile(r"[.,;:!?][\s\p{Han}]|[()\[\]\n。，；：！？、（）]")
 _QUALIFIER = regex.compile(r"(?<=\S)\s*[(（][^()（）]*[)）]$")
 _LONGEST_ABBREVIATION = 6
 _MOST_CANDIDATES = 80
@@ -46,9 +46,11 @@ class Name(NamedTuple):
     """Whether the name is an abbreviation, which running text writes in capitals."""
     broken: bool = False
     """Whether the name holds punctuation that would otherwise end a mention."""
+    forms: str = ""
+    """The `written_form` of each of the entity's whole names with this key, one to a line."""
 
 
-_TYPES = [pl.String, pl.Int32, pl.Float64, pl.Int32, pl.Boolean, pl.Boolean, pl.Boolean]
+_TYPES = [pl.String, pl.Int32, pl.Float64, pl.Int32, pl.Boolean, pl.Boolean, pl.Boolean, pl.String]
 _SCHEMA = dict(zip(["key", *Name._fields], _TYPES, strict=True))
 
 
@@ -58,7 +60,7 @@ def name_table(
     """A row for each key and entity, the likeliest first. With `aliases`, labels add names."""
     rows = list(_kb_rows(names))
     rows += [
-        (key, entity, EXACT * aliases, count, False, False, False)
+        (key, entity, EXACT * aliases, count, False, False, False, None)
         for (key, entity), count in labelled.items()
     ]
     table = pl.DataFrame(rows, schema=_SCHEMA, orient="row").filter(pl.col("key") != "")
@@ -72,6 +74,7 @@ def name_table(
             in_kb.any(),
             pl.col("capitals").filter(in_kb).min().fill_null(False),
             pl.col("broken").any(),
+            pl.col("forms").unique().sort().str.join("\n"),
         )
         .with_columns(popularity=pl.lit(popularity).gather(pl.col("entity")).fill_null(0))
         .sort("key", "trust", "popularity", "entity", descending=[False, True, True, False])
@@ -79,7 +82,9 @@ def name_table(
     )
 
 
-def _kb_rows(names: pl.DataFrame) -> Iterator[tuple[str, int, float, int, bool, bool, bool]]:
+def _kb_rows(
+    names: pl.DataFrame,
+) -> Iterator[tuple[str, int, float, int, bool, bool, bool, str | None]]:
     # In a KB that is written in capitals, they don't mark an abbreviation.
     shouts = sum(map(str.isupper, names["text"])) > 0.8 * len(names)
     for entity, text, kind in names.select("entity", "text", "kind").iter_rows():
@@ -90,11 +95,12 @@ def _kb_rows(names: pl.DataFrame) -> Iterator[tuple[str, int, float, int, bool, 
             words = [w for w, s in zip(tokens.words, tokens.shapes, strict=True) if s != Shape.MARK]
             short = len(form) <= _LONGEST_ABBREVIATION and not shouts
             capitals = short and (tokens.shapes == (Shape.CAPITALS,) or form.isupper())
-            yield " ".join(words), entity, trust, 0, True, capitals, bool(BREAK.search(form))
+            broken = bool(BREAK.search(form))
+            yield " ".join(words), entity, trust, 0, True, capitals, broken, written_form(form)
         if kind == "preferred":
             for part in _parts(bare):
                 if (key := name_key(part)) not in FUNCTION_WORDS:
-                    yield key, entity, PARTIAL, 0, True, False, False
+                    yield key, entity, PARTIAL, 0, True, False, False, None
 
 
 def without_qualifier(name: str) -> str:
@@ -152,7 +158,7 @@ class Names:
         if found or not key.endswith(("ed", "ing")) or " " in key:
             return found
         return distinct(
-            name._replace(trust=min(name.trust, INFLECTED), labelled=0)
+            name._replace(trust=min(name.trust, INFLECTED), labelled=0, forms="")
             for stem in _verb_stems(key)
             for name in self.entries(stem)
             if name.in_kb and name.trust > PARTIAL and not name.capitals
@@ -166,11 +172,9 @@ class Names:
 
         `without` is the answer of a training mention, whose own label must not make it a candidate.
         """
-        found = (
-            self.whole(key, without)
-            or self.whole(regex.sub(r"^(the|an?) ", "", key), without)
-            or self.partial(key)
-        )
+        found = self.whole(key, without) or self.whole(regex.sub(r"^(the|an?) ", "", key), without)
+        if not any(name.in_kb and name.trust > PARTIAL for name in found):
+            found = distinct(found + self.partial(key))
         return found[:_MOST_CANDIDATES]
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from kblink.linking.arrays import Arrays, argmax_each, bags, offsets_of, owners, reduce_each
+from kblink.linking.arrays import Arrays, bags, offsets_of, owners, reduce_each
 from kblink.linking.batch import CUE_IDS, DISTANCE, Batch
 from kblink.linking.corpus import Corpus
 from kblink.linking.names import NIL
@@ -62,18 +62,40 @@ class Concepts(NamedTuple):
     """By mention and term: how much more the term gives the chosen concept than any rival."""
 
 
+class Sightings(NamedTuple):
+    """Which terms each labelled text has near which concepts."""
+
+    texts: np.ndarray
+    """Their hashes, sorted."""
+    keys: np.ndarray
+    """Sorted and distinct: (text's position * terms + term) * concepts + concept."""
+
+
+NO_SIGHTINGS = Sightings(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
+def sightings(concept: np.ndarray, corpus: Corpus, examples: Batch) -> Sightings:
+    known = examples.counted >= 0
+    texts, text = np.unique(examples.text_hash[known], return_inverse=True)
+    near = terms(examples, corpus)[known]
+    keys = (text[:, None] * _width(corpus) + near) * concept[NIL]
+    keys += concept[examples.counted[known], None]
+    return Sightings(texts, np.unique(keys[near > 0]))
+
+
+def _width(corpus: Corpus) -> int:
+    return len(corpus.idf) + CUE_IDS
+
+
 def count_network(
-    concept: np.ndarray, corpus: Corpus, batch: Batch, sequences: Sequence[Sequence[int]]
+    concept: np.ndarray, corpus: Corpus, seen: Sightings, sequences: Sequence[Sequence[int]]
 ) -> Network:
-    """Count words by concept, in descriptions and around labelled mentions."""
-    concepts, width = concept[NIL], len(corpus.idf) + CUE_IDS
-    known = np.flatnonzero(batch.counted >= 0)
+    """Count the descriptions and the labelled texts that have each term near each concept."""
+    concepts, width = concept[NIL], _width(corpus)
     described = bags(corpus.entity_words[:-1], corpus.idf[corpus.entity_words[:-1]] > 0, width)
-    around = bags(terms(batch, corpus)[known], 1.0, width)
-    counts = csr_array(
-        described.sign().T @ _members(concept[:-1], concepts)
-        + around.sign().T @ _members(concept[batch.counted[known]], concepts)
-    )
+    cells = np.divmod(seen.keys % (width * concepts), concepts)
+    around = csr_array((np.ones(len(seen.keys), np.float32), cells), shape=(width, concepts))
+    counts = csr_array(described.sign().T @ _members(concept[:-1], concepts) + around)
     counts.sort_indices()
     return Network(
         concept=concept,
@@ -117,10 +139,13 @@ def page_views(batch: Batch, corpus: Corpus) -> np.ndarray:
     return batch.labelled * (batch.entity != NIL) + 2 * share
 
 
-def conceptualise(network: Network, corpus: Corpus, batch: Batch) -> Concepts:
-    """Eq. 6 to 10 for each mention. A training mention is first taken out of the counts."""
+def conceptualise(
+    network: Network, corpus: Corpus, batch: Batch, seen: Sightings = NO_SIGHTINGS
+) -> Concepts:
+    """Eq. 6 to 10 for each mention. A training mention's whole text is taken out of the counts."""
     counts = network.term_concept
-    own = np.where(batch.counted >= 0, network.concept[np.maximum(batch.counted, 0)], -1)
+    counted = batch.example & np.isin(batch.text_hash, seen.texts)
+    own = np.where(counted, np.searchsorted(seen.texts, batch.text_hash) * _width(corpus), -1)
     return Concepts(
         *_conceptualise(
             batch.offsets,
@@ -129,6 +154,7 @@ def conceptualise(network: Network, corpus: Corpus, batch: Batch) -> Concepts:
             terms(batch, corpus),
             network.concept[batch.others],
             own,
+            seen.keys,
             (
                 counts.indptr.astype(np.int64, copy=False),
                 counts.indices.astype(np.int64, copy=False),
@@ -143,15 +169,15 @@ def conceptualise(network: Network, corpus: Corpus, batch: Batch) -> Concepts:
     )
 
 
-def most_frequent_concepts(network: Network, batch: Batch) -> np.ndarray:
-    """The baseline without context: of the candidates' concepts, the one that is counted most."""
-    concepts = network.concept[batch.entity]
-    return concepts[argmax_each(np.append(network.concept_share, 0)[concepts], batch.offsets)]
+def most_frequent_concepts(network: Network, corpus: Corpus, batch: Batch) -> np.ndarray:
+    """The baseline without context: the concept that the mention has most often."""
+    return conceptualise(replace(network, beta=np.array(1.0)), corpus, batch).chosen
 
 
 def tune(
     network: Network,
     corpus: Corpus,
+    seen: Sightings,
     dev: Batch,
     right: np.ndarray,
     alpha: float | None,
@@ -165,7 +191,7 @@ def tune(
     ]
     if not len(dev):
         return tried[0], 0.0
-    accuracies = [np.mean(conceptualise(n, corpus, dev).chosen == right) for n in tried]
+    accuracies = [np.mean(conceptualise(n, corpus, dev, seen).chosen == right) for n in tried]
     return tried[np.argmax(accuracies)], float(max(accuracies))
 
 
@@ -177,6 +203,7 @@ def _conceptualise(
     terms: np.ndarray,
     other_concepts: np.ndarray,
     own: np.ndarray,
+    seen: np.ndarray,
     counts: tuple,
     transitions: np.ndarray,
     alpha: float,
@@ -204,8 +231,13 @@ def _conceptualise(
         edges[0] /= edges[0].sum()
         odds = np.zeros(size)
         for at in range(words):
-            if terms[row, at]:
-                _word_edges(terms[row, at], nodes[:size], own[row], counts, edges[1 + at], odds)
+            term = terms[row, at]
+            if term:
+                mine = seen[:0]
+                if own[row] >= 0:
+                    key = (own[row] + term) * none
+                    mine = seen[np.searchsorted(seen, key) : np.searchsorted(seen, key + none)]
+                _word_edges(term, nodes[:size], mine, counts, edges[1 + at], odds)
         for at in range(other_concepts.shape[1]):
             candidates = (other_concepts[row, at] != none).sum()
             for concept in other_concepts[row, at]:
@@ -244,11 +276,16 @@ def _add_nodes(
 
 @njit(cache=True)
 def _word_edges(
-    term: int, concepts: np.ndarray, own: int, counts: tuple, edges: np.ndarray, odds: np.ndarray
+    term: int,
+    concepts: np.ndarray,
+    own: np.ndarray,
+    counts: tuple,
+    edges: np.ndarray,
+    odds: np.ndarray,
 ) -> None:
     """Eq. 5, smoothed. Only what exceeds P(c) is kept, so that "the" favours no concept."""
     starts, columns, values, totals, shares = counts
-    total = totals[term] - (own >= 0)
+    total = totals[term] - len(own)
     if total <= 0:
         return
     seen = columns[starts[term] : starts[term + 1]]
@@ -259,7 +296,9 @@ def _word_edges(
             low, high = (middle + 1, high) if seen[middle] < concept else (low, middle)
         count = 0.0
         if low < len(seen) and seen[low] == concept:
-            count = max(0.0, values[starts[term] + low] - (concept == own))
+            count = values[starts[term] + low]
+            for key in own:
+                count -= key % len(shares) == concept
         probability = (count + _SMOOTHING * shares[concept]) / (total + _SMOOTHING)
         edges[node] = max(0.0, probability - shares[concept])
         odds[node] += np.log(0.3 + 0.7 * probability / shares[concept])

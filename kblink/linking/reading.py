@@ -25,6 +25,7 @@ from kblink.linking.corpus import (
     word2vec,
 )
 from kblink.linking.examples import (
+    PLACE,
     Example,
     Source,
     count_labels,
@@ -33,7 +34,7 @@ from kblink.linking.examples import (
     spanned,
     usage_examples,
 )
-from kblink.linking.lessons import Lessons, plan_lessons
+from kblink.linking.lessons import ENOUGH_LABELS, Lessons, plan_lessons
 from kblink.linking.mentions import find_mentions
 from kblink.linking.names import NIL, Names, name_table
 from kblink.linking.tokens import tokenise
@@ -94,8 +95,9 @@ def build_mentions(step: Step) -> Summary:
     kb = KnowledgeBase.load(step.inputs["entities"])
     entities = Entities(kb.entities, kb.edges)
     labels = spanned(Labels.load(step.inputs["labels"]).table).filter(~pl.col("unknown"))
-    labels = labels.unique(["text", "start", "end"], keep="last", maintain_order=True)
+    labels = labels.unique([*PLACE, "candidates"], keep="last", maintain_order=True)
     dev_labels = spanned(Labels.load(step.inputs["dev_labels"]).table)
+    dev_labels = dev_labels.join(labels, PLACE, "anti", nulls_equal=True, maintain_order="left")
 
     step.progress("indexing names")
     kb_names = entities.numbered(
@@ -113,7 +115,7 @@ def build_mentions(step: Step) -> Summary:
         *labelled_examples(dev_labels, Source.DEV, entities, names),
         *usage_examples(entities.numbered(kb.descriptions), names),
     ]
-    if labels.is_empty():
+    if len(labels) < ENOUGH_LABELS:
         examples += description_examples(kb_names, texts, names, _WEAK_FRAGMENTS)
     _write_corpus(step, entities, texts, names, examples)
 
@@ -141,8 +143,8 @@ def _write_corpus(
     together = defaultdict(list)
     for example in examples:
         if example.source in (Source.LABEL, Source.USAGE):
-            together[example.mention.text].append(example)
-    sentences = entity_words + [tokenise(text).words for text in together]
+            together[example.mention.text, example.mention.context].append(example)
+    sentences = entity_words + [tokenise(text).words for text, _ in together]
     vocabulary = choose_vocabulary(sentences)
     pl.DataFrame({"word": vocabulary}).write_parquet(step.output / "vocabulary.parquet")
 

@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import regex
 
-from kblink.text.words import fold, located_words, segmented_words, singular
+from kblink.text.words import fold, located_words, segmented_words, singular, words
 
 CACHED_TEXTS = 1024
 """A text is read several times while its batch is answered, so a batch has fewer than this."""
+
+SIGN = regex.compile(r"(?<=\w)(?:[+#]+|[-−])(?![\w-])")
+"""What tells HER2+ from HER2-, and C# from C."""
 
 _MARK = regex.compile(r"[^\s\p{L}\p{N}\p{M}\p{Cf}]|\n")
 _HAN_RUN = regex.compile(r"\p{Han}{2,}")
@@ -51,8 +54,8 @@ def tokenise(text: str) -> Tokens:
     ]
     if not found:
         return Tokens((), (), (), ())
-    starts, ends, words, shapes = zip(*sorted(found), strict=True)
-    return Tokens(words, starts, ends, shapes)
+    starts, ends, folded, shapes = zip(*sorted(found), strict=True)
+    return Tokens(folded, starts, ends, shapes)
 
 
 def _joined(text: str) -> set[int]:
@@ -73,6 +76,11 @@ def plain_words(text: str) -> list[str]:
 def name_key(text: str) -> str:
     """The form under which a mention meets a name."""
     return " ".join(plain_words(text))
+
+
+def written_form(text: str) -> str:
+    """What a key leaves out: the words with their endings and, after a bar, the signs."""
+    return f"{' '.join(words(text))}|{''.join(SIGN.findall(text)).replace('−', '-')}"
 
 
 @lru_cache(maxsize=200_000)

@@ -62,7 +62,12 @@ def read_texts(
             "end": offsets("end"),
             "candidates": as_lists(optional("candidates"), ids=False),
         }
-    ).with_columns(_whole("start"), _whole("end"), refusal=_refusal())
+    ).with_columns(_whole("start"), _whole("end"), _given(), refusal=_refusal())
+
+
+def _given() -> pl.Expr:
+    """An empty list of candidates is no different from an empty cell."""
+    return pl.when(pl.col("candidates").list.len() > 0).then("candidates")
 
 
 def _whole(column: str) -> pl.Expr:

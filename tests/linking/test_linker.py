@@ -1,3 +1,4 @@
+import random
 import shutil
 
 import pytest
@@ -259,3 +260,41 @@ def test_confidence_is_calibrated_on_dev(build, arts, label):
     assert calibrated.summaries["k_ned"].facts["calibrated on"] == "60 dev mentions"
     link = one(calibrated, query)
     assert (link.match_status, link.match_confidence) == ("review", pytest.approx(0.5, abs=0.1))
+
+
+def test_labels_that_are_coin_flips_score_as_such_when_held_out(build):
+    """Each text repeats its mention beside words of its own, which must not give it away."""
+    kb = [{"id": kind, "name": "Li Bai", "types": [kind]} for kind in ("poet", "song")]
+    rng, labels = random.Random(0), []
+    for number in range(400):
+        text = f"Li Bai w{number} x{number} y{number} Li Bai"
+        meant = rng.choice(["poet", "song"])
+        labels += [
+            {"text": text, "start": start, "end": start + 6, "entity_id": meant}
+            for start in (0, len(text) - 6)
+        ]
+    built = build(kb, labels)
+    assert built.summaries["k_ned"].facts["dev accuracy"] < 0.7
+    assert one(built, at("Li Bai again", "Li Bai")).match_status == "review"
+
+
+def test_rows_that_differ_only_in_context_are_all_learnt(build, label):
+    rows = [label("{}", "ASD", "heart") | {"context": f"ward {n}"} for n in range(5)]
+    assert build(MEDICAL, rows).summaries["mentions"].facts["labelled mentions"] == 5
+
+
+def test_a_few_labels_add_to_the_weak_ones(build, label):
+    built = build(MEDICAL, [label("{} was closed", "ASD", "heart")])
+    assert built.summaries["k_ned"].facts["trained on"].endswith("from the KB, and 1 labelled")
+    assert one(built, at("ASD and delayed social speech", "ASD")).match_id == "autism"
+
+
+def test_dev_rows_that_were_trained_on_do_not_calibrate(build, arts):
+    kb, labels = arts
+    assert "dev mentions" not in build(kb, labels, labels).summaries["k_ned"].facts["calibrated on"]
+
+
+def test_a_candidate_may_be_spelt_as_in_an_iri(build):
+    link = one(build(RETIRED), at("hot", "hot", candidates=("X_1",)))
+    assert link.match_id == "X:1"
+    assert "candidate X" not in link.match_evidence

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kblink.linking.mentions import find_mentions, marked_mention
-from kblink.linking.names import EXACT, PARTIAL, REDEFINED, Names, name_table
+from kblink.linking.names import EXACT, INFLECTED, PARTIAL, REDEFINED, UNLIKE, Names, name_table
 
 KB = [
     ["Myocardial infarction", "MI"],
@@ -26,6 +26,12 @@ KB = [
     ["李白"],
     ["李白墓"],
     ["The Who"],
+    ["HER2+"],
+    ["HER2-"],
+    ["C"],
+    ["C++"],
+    ["News"],
+    ["July"],
 ]
 
 
@@ -107,3 +113,37 @@ def test_mentions_are_in_order_and_inside_the_text(pieces):
         assert end <= mention.start < mention.end <= len(text)
         assert mention.candidates
         end = mention.end
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("a HER2+ tumour", [("HER2+", "HER2+", EXACT)]),
+        ("a HER2− tumour", [("HER2−", "HER2-", EXACT)]),
+        ("HER2 status", []),
+        ("C++, not C", [("C++", "C++", EXACT), ("C", "C", EXACT)]),
+        ("a new rat- or mouse trap", [("new", "News", INFLECTED), ("rat", "Rat", EXACT)]),
+        ("Julie has allergies", [("Julie", "July", INFLECTED), ("allergies", "Allergy", EXACT)]),
+        ("THE RAT ATE IT ALL", [("RAT", "Rat", EXACT)]),
+        ("姓李,白天", []),
+    ],
+)
+def test_names_that_share_a_key_are_told_apart_as_written(text, found):
+    mentions = find_mentions(NAMES, text)
+    assert [(m.surface, *meant(m), m.candidates[0].trust) for m in mentions] == found
+
+
+def test_a_marked_mention_without_its_capitals_is_doubted():
+    assert [name.trust for name in marked_mention(NAMES, "5 mi", None, (2, 4)).candidates] == [
+        UNLIKE
+    ]
+
+
+def test_a_definition_decides_among_given_candidates():
+    mention = marked_mention(NAMES, "ASD", "autism spectrum disorder (ASD)", (0, 3), given=[1, 2])
+    assert meant(mention) == ["Autism spectrum disorder"]
+
+
+def test_a_label_does_not_hide_those_who_share_the_surname():
+    names = index([("lovelace", 0)])
+    assert meant(marked_mention(names, "Lovelace", None, (0, 8))) == [KB[0][0], "Ada Lovelace"]
