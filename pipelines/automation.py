@@ -13,7 +13,7 @@ from kblink.resources.workspace import WorkspaceResource
 from kblink.settings import Settings
 from kblink.workspace.config import Workspace
 from kblink.workspace.inbox import arrivals
-from kblink.workspace.releases import standing_release
+from kblink.workspace.releases import standing_pointer, standing_release
 from kblink.workspace.runs import marked_runs
 from kblink.workspace.watched import quiet_seconds, stamp, was_built_from, watched_files
 
@@ -84,7 +84,8 @@ def _source_sensor(kb: str, settings: Settings) -> dg.SensorDefinition:
             return dg.SkipReason(f"{kb} has no release. The first build is yours to start.")
         if missing := [path for path in files if not path.exists()]:
             return dg.SkipReason(f"{missing[0]} is missing.")
-        cause = f"{kb}-{stamp(files)}"
+        # With the pointer's time, a build that a rollback held is tried again when the hold ends.
+        cause = f"{kb}-{stamp(files)}-{standing_pointer(store).as_of:.0f}"
         if quiet_seconds(files) < opened.settings(kb).watch.settle_seconds:
             return dg.SkipReason("A file may still be being copied.")
         if cause == context.cursor:
@@ -127,10 +128,15 @@ def _inbox_sensor(kb: str, settings: Settings, jobs: list) -> dg.SensorDefinitio
 
 
 def _run_key(instance: dg.DagsterInstance, cause: str) -> str | None:
-    """None if a run has dealt with this cause. Only one that was killed is tried again."""
+    """None if a run has dealt with this cause. Only one that was cut off is tried again."""
     runs = instance.get_runs(dg.RunsFilter(tags={CAUSE: cause}))
-    is_due = len(runs) < _ATTEMPTS and all(KILLED in run.tags for run in runs)
+    is_due = len(runs) < _ATTEMPTS and all(map(_was_cut_off, runs))
     return f"{cause}-{len(runs)}" if is_due else None
+
+
+def _was_cut_off(run: dg.DagsterRun) -> bool:
+    """Killed, or interrupted by a shutdown. A run that a person cancelled stays cancelled."""
+    return KILLED in run.tags or run.tags.get("dagster/failure_reason") == "UNEXPECTED_TERMINATION"
 
 
 def _is_building(instance: dg.DagsterInstance, workspace: Workspace, kb: str) -> bool:

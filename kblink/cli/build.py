@@ -34,13 +34,17 @@ def build(
     if name:
         opened.settings(name)
     from kblink.pipelines.launch import run_build
+    from kblink.workspace.releases import standing_release
 
     failures = []
     for kb in names:
+        before = standing_release(opened.store(kb))
         try:
             verdict = run_build(opened, kb, until, force)
         except KblinkError as error:
-            failures.append(f"{kb} has no new release. {error}")
+            live = standing_release(opened.store(kb))
+            state = f"is at {live.release_id}" if live and live != before else "has no new release"
+            failures.append(f"{kb} {state}. {error}")
         else:
             if verdict:
                 say(verdict)

@@ -11,6 +11,7 @@ from kblink.kb.model import ENTITIES, IS_A, DescriptionKind, KnowledgeBase
 MAX_NAME = 2_000
 MAX_DESCRIPTION = 100_000
 
+_SUSPECT_SHARE = 0.5
 _ID = pl.col("entity_id")
 
 
@@ -96,5 +97,11 @@ def _edges(draft: Draft, entities: pl.DataFrame) -> pl.DataFrame:
         .unique()
     )
     subject, target = pl.col("subject_id"), pl.col("object_id")
+    parents = edges.filter(subject.is_in(ids), predicate=IS_A)
+    if len(lost := parents.filter(~target.is_in(ids))) > _SUSPECT_SHARE * len(parents):
+        draft.warn(
+            f"{len(lost):,} of {len(parents):,} parents, such as {lost['object_id'].min()!r}, are "
+            "not ids in the KB. Write parents as ids, and add any file that defines them."
+        )
     edges = draft.keep(edges, subject.is_in(ids) & target.is_in(ids), "edges that leave the KB")
     return draft.keep(edges, subject != target, "edges from an entity to itself").sort(pl.all())

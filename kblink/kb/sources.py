@@ -99,7 +99,7 @@ def _file(path: Path) -> SourceFile:
 
 
 def _visible(path: PurePath) -> bool:
-    return not any(part.startswith((".", "__MACOSX")) for part in path.parts)
+    return not any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
 
 
 def _members(source: Path, archives: ExitStack) -> list[SourceFile]:

@@ -9,7 +9,8 @@ from kblink.kb.entities import Entities
 from kblink.labels.check import check_labels
 from kblink.labels.model import Labels
 from kblink.labels.read import read_labels
-from kblink.operations.decisions import Decisions
+from kblink.operations.decisions import Decisions, Subject, subject_of
+from kblink.results import Query
 from kblink.workspace.decisions import SUFFIX, decision_table, read_decisions
 from kblink.workspace.step import Check, Step, Summary
 
@@ -37,7 +38,7 @@ def build_labels(step: Step) -> Summary:
         "phrases": table.height - mentions,
         "mentions": mentions,
         "nil": table.filter(pl.col("entity_ids").list.len() == 0, ~pl.col("unknown")).height,
-        "decisions": table.height - own.table.height,
+        "decisions": table.filter(pl.col("row") > (own.table["row"].max() or 0)).height,
         "unlabelled": labels.unlabelled,
         "problems": labels.problems.height,
     } | {f"{kind.replace(' ', '_')}s": count for kind, count in kinds.iter_rows()}
@@ -56,7 +57,14 @@ def _with_decisions(labels: Labels, reviews: list[Path], entities: Entities) -> 
     decided = decided.filter(~pl.col("unknown")).with_columns(
         pl.col("row") + pl.lit(labels.table["row"].max() or 0)
     )
-    return replace(labels, table=pl.concat([labels.table, decided]))
+    subjects = set(_subjects(decided))
+    kept = pl.Series([each not in subjects for each in _subjects(labels.table)], dtype=pl.Boolean)
+    return replace(labels, table=pl.concat([labels.table.filter(kept), decided]))
+
+
+def _subjects(table: pl.DataFrame) -> list[Subject]:
+    """A decision replaces the file's label on the same subject."""
+    return [subject_of(Query(*row)) for row in table["text", "context", "start", "end"].iter_rows()]
 
 
 def _usable(labels: Labels, path: Path | None) -> Check:

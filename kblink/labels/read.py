@@ -13,9 +13,8 @@ from kblink.labels.check import check_labels
 from kblink.labels.corpora import CORPORA
 from kblink.labels.corpora.annotation import as_table
 from kblink.labels.model import Labels
-from kblink.tables.columns import find_column
-from kblink.tables.formulas import unescape_formulas
 from kblink.tables.lines import open_lines
+from kblink.tables.own_output import as_labels
 from kblink.tables.read import read_table
 from kblink.tables.texts import TEXTS_COLUMNS
 
@@ -46,5 +45,4 @@ def _head(path: Path, encoding: str) -> list[str]:
 
 def _labels_table(path: Path, encoding: str, sheet: str | None) -> pl.DataFrame:
     table = read_table(path, expect=(*TEXTS_COLUMNS, "entity_id"), sheet=sheet, encoding=encoding)
-    is_own_output = plain_suffix(path) in (".csv", ".tsv") and find_column(table, "match_status")
-    return unescape_formulas(table) if is_own_output else table
+    return as_labels(table, path)

@@ -96,9 +96,11 @@ def _pairs(texts: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
     pick = (2 * pl.Series(random.random(len(left))) - 1).clip(0) * left["names"].list.len()
     crowding = pl.len().over("entity", pl.col("kind") == "definition").sqrt()
     urgency = pl.col("luck") * pl.when(kind=LABEL).then(0.02).otherwise(crowding)
+    differs = pl.col("text").str.to_lowercase() != pl.col("right").str.to_lowercase()
     return (
         left.with_columns(right=left["names"].list.get(pick.cast(pl.Int64)), urgency=urgency)
-        .filter(pl.col("text").str.to_lowercase() != pl.col("right").str.to_lowercase())
+        .with_columns(right=pl.when(differs).then("right").otherwise(pl.col("names").list.first()))
+        .filter(differs)
         .sort("urgency")
         .select("entity", "right", left="text")
         .head(_MOST_PAIRS)

@@ -72,6 +72,6 @@ def _ask(
 ) -> Sequence[Match]:
     if task == "link":
         return [link for (link,) in new.link(queries, top=1)]
-    if under and not new.entities.current(under):
+    if under and not new.entities.meant_by(under):
         return [Match(None, None, 0, "none", "", [], new.release)] * len(queries)
     return new.map(queries, top=1, under=under, model=model if model in new.models else "hybrid")

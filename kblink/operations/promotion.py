@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from kblink.errors import KblinkError
@@ -15,6 +15,7 @@ from kblink.workspace.releases import (
     all_releases,
     make_live,
     next_release,
+    pointer_is_damaged,
     standing_pointer,
     standing_release,
     write_release,
@@ -79,7 +80,9 @@ def promote(build: Build, progress: Progress) -> tuple[Release, Verdict]:
                 return release, verdict
             assert live is not None
             if verdict.outcome == "unchanged":
-                make_live(store, live, replace(pointer, as_of=max(pointer.as_of, build.started)))
+                held = pointer.rolled_back and (build.unattended or build.started < pointer.as_of)
+                as_of = max(pointer.as_of, build.started)
+                make_live(store, live, Pointer(live.release_id, as_of, held))
             return live, verdict
 
 
@@ -104,6 +107,9 @@ def _judge(build: Build, progress: Progress) -> Verdict:
     live, pointer = standing_release(store), standing_pointer(store)
     if live is None:
         return Verdict("release", "There is no live release to compare with.")
+    if build.unattended and pointer_is_damaged(store):
+        remedy = f"Run `kblink rollback {kb} RELEASE` or `kblink build {kb}`."
+        return Verdict("refused", f"The record of the live release is damaged. {remedy}")
     stays = f"{live.release_id} stays live"
     if live.outputs == build.folders:
         return Verdict("unchanged", f"Nothing has changed, so {stays}.")

@@ -8,17 +8,17 @@ from pathlib import Path
 import polars as pl
 
 from kblink.answerer import Answerer
-from kblink.compression import plain_suffix
 from kblink.errors import KblinkError
 from kblink.labels.check import check_labels
 from kblink.labels.model import NIL, Labels
 from kblink.operations.decisions import Subject, subject_of
 from kblink.tables.columns import find_column
-from kblink.tables.formulas import unescape_formulas
+from kblink.tables.own_output import as_labels
 from kblink.tables.read import read_table
 from kblink.tables.texts import TEXTS_COLUMNS
 from kblink.workspace import warehouse
-from kblink.workspace.decisions import Decision, append_review
+from kblink.workspace.decisions import Decision, append_review, read_decisions, review_files
+from kblink.workspace.files import read_record
 
 _URGENCY = pl.Enum(["review", "none", "error", "accept"])
 
@@ -35,23 +35,22 @@ class Review:
 
 def for_review(answers: pl.DataFrame) -> pl.DataFrame:
     """With a column to fill in, and the rows that need a person first."""
-    if find_column(answers, "entity_id") is None:
-        empty = pl.repeat(None, len(answers), dtype=pl.String, eager=True).alias("entity_id")
-        answers = answers.clone().insert_column(answers.columns.index("match_id"), empty)
+    if own := find_column(answers, "entity_id"):  # No reviewer wrote it, so it is no decision.
+        renamed = f"input_{own}"
+        while renamed in answers.columns:
+            renamed = f"input_{renamed}"
+        answers = answers.rename({own: renamed})
+    empty = pl.repeat(None, len(answers), dtype=pl.String, eager=True).alias("entity_id")
+    answers = answers.clone().insert_column(answers.columns.index("match_id"), empty)
     return answers.sort(pl.col("match_status").cast(_URGENCY), maintain_order=True)
 
 
 def read_review(path: Path, column: str | None, sheet: str | None, encoding: str) -> pl.DataFrame:
     expect = (column or "text", *TEXTS_COLUMNS, "entity_id")
     table = read_table(path, expect=expect, sheet=sheet, encoding=encoding)
-    unread = ["candidates"]
-    if find_column(table, "match_status"):
-        if plain_suffix(path) not in (".xlsx", ".xlsm", ".parquet", ".jsonl"):
-            table = unescape_formulas(table)
-        if not find_column(table, "mention"):
-            unread += ["start", "end"]  # In the output of `map` these are the user's own.
-    own = {find_column(table, name) for name in unread} - {column}
-    return table.select(table[name] for name in table.columns if name not in own)
+    table = as_labels(table, path, column)
+    unread = {find_column(table, "candidates")} - {column}
+    return table.select(table[name] for name in table.columns if name not in unread)
 
 
 def record_review(
@@ -67,18 +66,34 @@ def record_review(
     workspace, store = answerer.workspace, answerer.store
     with store.lock("decisions"):
         in_force = answerer.decisions().in_force
-        new = [
-            decision
-            for subject, decision in decisions.items()
-            if subject not in in_force or in_force[subject].entity_ids != decision.entity_ids
-        ]
+        overruled = _overruled(workspace.decisions(store.kb), source)
+        new, known = [], 0
+        for subject, (row, decision) in decisions.items():
+            latest = in_force.get(subject)
+            if latest and latest.entity_ids == decision.entity_ids:
+                known += 1
+            elif latest and overruled.get(subject) == decision.entity_ids:
+                refused[row] = (
+                    f"{latest.author} has decided otherwise since this file was handed in. "
+                    "To overrule that, give the file another name"
+                )
+            else:
+                new.append(decision)
         if new:
             append_review(workspace.decisions(store.kb), new, source)
     warehouse.refresh(workspace)
-    return Review(len(new), len(decisions) - len(new), labels.unlabelled, refused)
+    return Review(len(new), known, labels.unlabelled, dict(sorted(refused.items())))
 
 
-def _decisions(labels: Labels, author: str) -> tuple[dict[Subject, Decision], dict[int, str]]:
+def _overruled(folder: Path, source: str) -> dict[Subject, list[str]]:
+    """What a file of this name decided last, so that an old file undoes no newer one."""
+    files = [path for path in review_files(folder) if read_record(path)["source"] == source]
+    return {subject_of(decision): decision.entity_ids for decision in read_decisions(files)}
+
+
+def _decisions(
+    labels: Labels, author: str
+) -> tuple[dict[Subject, tuple[int, Decision]], dict[int, str]]:
     now = datetime.now(UTC).isoformat(timespec="microseconds")
     unknown = labels.table.filter("unknown")["row"].implode()
     faults = labels.problems.filter((pl.col("kind") != "retired id") | pl.col("row").is_in(unknown))
@@ -93,8 +108,8 @@ def _decisions(labels: Labels, author: str) -> tuple[dict[Subject, Decision], di
     for subject, rows in by_subject.items():
         answers = sorted({"|".join(decision.entity_ids) or NIL for decision in rows.values()})
         if len(answers) == 1:
-            decisions[subject] = next(iter(rows.values()))
+            decisions[subject] = next(iter(rows.items()))
         else:
             conflict = f"{subject[0][:80]!r} is decided both as {answers[0]} and as {answers[1]}"
             refused |= dict.fromkeys(rows, conflict)
-    return decisions, dict(sorted(refused.items()))
+    return decisions, refused

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from gensim.models import Word2Vec
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
 
 from kblink.space.corpus import walk_files
 from kblink.space.vectors import Space
@@ -44,8 +46,10 @@ def build_entity_vectors(step: Step) -> Summary:
     passes = files * settings.epochs
     rates = np.linspace(_FIRST_RATE, _LAST_RATE, len(passes) + 1)
     probe = _probe(model, files[-1])
-    losses = [_loss(model, probe)]
-    for file, (first_rate, last_rate) in zip(passes, pairwise(rates), strict=True):
+    checkpoint = step.scratch / "skipgram.safetensors"
+    losses = _resume(model, checkpoint) or [_loss(model, probe)]
+    rounds = list(zip(passes, pairwise(rates), strict=True))
+    for file, (first_rate, last_rate) in rounds[len(losses) - 1 :]:
         model.train(
             corpus_file=str(file),
             total_words=math.ceil(tokens / len(files)),
@@ -54,6 +58,9 @@ def build_entity_vectors(step: Step) -> Summary:
             end_alpha=last_rate,
         )
         losses.append(_loss(model, probe))
+        state = {"nodes": model.wv.vectors, "contexts": model.syn1neg, "losses": np.array(losses)}
+        save_file(state, checkpoint.with_suffix(".draft"))
+        checkpoint.with_suffix(".draft").replace(checkpoint)
         step.progress(f"round {len(losses) - 1} of {len(passes)}, loss {losses[-1]:.3f}")
     vectors = model.wv[keys]
     # Skip-gram vectors all lean one way, which would make any two look alike by cosine.
@@ -73,6 +80,16 @@ def build_entity_vectors(step: Step) -> Summary:
             )
         },
     )
+
+
+def _resume(model: Word2Vec, checkpoint: Path) -> list[float]:
+    """Take up the weights of a killed attempt, and return its losses."""
+    try:
+        state = load_file(checkpoint)
+    except (FileNotFoundError, SafetensorError):
+        return []
+    model.wv.vectors[:], model.syn1neg[:] = state["nodes"], state["contexts"]
+    return state["losses"].tolist()
 
 
 def _probe(model: Word2Vec, file: Path) -> np.ndarray:

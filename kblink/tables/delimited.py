@@ -1,6 +1,7 @@
 """CSV, TSV and plain lists, as people save them."""
 
 import csv
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,7 +11,15 @@ from typing import NamedTuple
 import polars as pl
 
 from kblink.errors import KblinkError
-from kblink.tables.header import HEAD, column_names, filled, find_header, is_named, matches
+from kblink.tables.header import (
+    HEAD,
+    announce,
+    column_names,
+    filled,
+    find_header,
+    is_named,
+    matches,
+)
 from kblink.tables.lines import MAX_LINE, skip_blanks
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -49,6 +58,7 @@ def read_delimited(
     skipped = layout.header.line - 1
     records = _records(islice(lines, skipped, None), separator, source, blanks + skipped, spaced)
     header = next(records).cells or header
+    announce(header, source, skipped > 0, expect)
     # In a table of one column, `""` is how a program writes a row whose text is empty.
     data = (r for r in records if "".join(r.cells).strip() or (len(header) == 1 and r.cells))
     sample = list(islice(data, _SAMPLE))
@@ -128,6 +138,11 @@ def _records(
             cells = as_typed(taken[0])
         if cells is None:
             return
+        if len(taken) > 1 and all(len(as_typed(text)) == len(cells) > 1 for text in taken):
+            logging.getLogger(__name__).warning(
+                "%s, lines %d to %d: quotes join these into one row, though each looks like one.",
+                *(source, line + 1, line + len(taken)),
+            )
         yield _Record(line + 1, cells)
         line += len(taken)
         taken.clear()

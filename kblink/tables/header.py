@@ -1,5 +1,6 @@
 """Where a table's header is, and what its columns are called."""
 
+import logging
 from collections.abc import Sequence
 
 from kblink.errors import KblinkError
@@ -52,6 +53,18 @@ def find_header(rows: Sequence[Row], expect: Sequence[str]) -> int | None:
     if wide and 2 * len(wide) > len(sizes) and not _is_after_index(rows[first], rows[wide[0]]):
         return wide[0]
     return first
+
+
+def announce(header: Row, source: str, above: bool, expect: Sequence[str]) -> None:
+    """Say which row is the header where that was a guess, since it and those above are not data."""
+    shown = " | ".join(header)[:80]
+    if above:
+        message = f"{source}: skipped what stands above the header {shown!r}."
+    elif filled(header) == 1 and expect and not matches(header, expect):
+        message = f"{source}: took {shown!r} for the header. A list that has none must be .txt."
+    else:
+        return
+    logging.getLogger(__name__).warning("%s", message)
 
 
 def _is_title(rows: Sequence[Row]) -> bool:

@@ -1,5 +1,6 @@
 """A pretrained sentence encoder, loaded by name or from a folder."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _TOKENS_IN_A_BATCH = 1024
+_LEAST_TOKENS = 16
+"""BLAS sums a smaller matrix product in another order, which shifts the last digits."""
 _LETTER = regex.compile(r"\p{L}")
 
 
@@ -54,11 +57,12 @@ def encode(
     import torch
 
     vectors = np.zeros((len(texts), model.get_embedding_dimension() or 0), dtype=np.float32)
-    done = 0
+    lengths, done = token_counts(model, texts), 0
     with torch.no_grad():
-        for rows in equal_length_batches(token_counts(model, texts)):
-            batch = embed(model, [texts[row] for row in rows])
-            vectors[rows] = batch.cpu().numpy()
+        for rows in equal_length_batches(lengths):
+            copies = math.ceil(_LEAST_TOKENS / max(1, lengths[rows].sum()))
+            batch = embed(model, [texts[row] for row in rows] * copies)
+            vectors[rows] = batch[: len(rows)].cpu().numpy()
             done += len(rows)
             if progress:
                 progress(f"encoded {done:,} of {len(texts):,} texts")

@@ -87,6 +87,15 @@ def standing_pointer(store: Store) -> Pointer:
     return Pointer(releases[-1].release_id if releases else "")
 
 
+def pointer_is_damaged(store: Store) -> bool:
+    """Then a rollback may have been lost with it."""
+    try:
+        live_release(store)
+    except Damaged:
+        return True
+    return False
+
+
 def standing_release(store: Store) -> Release | None:
     release_id = standing_pointer(store).release_id
     return load_record(Release, _path(store, release_id)) if release_id else None

@@ -88,15 +88,21 @@ def _write(workspace: Workspace, database: Path, previous: Path) -> None:
                 logging.getLogger(__name__).warning("%s Until then, %s is out of date.", error, kb)
                 _create(connection, kb, {name: each.to_frame() for name, each in BUILT.items()})
                 _create(connection, kb, dict(_release_tables(store, None)))
-                _carry_over(connection, kb, previous)
-            decisions = read_decisions(review_files(workspace.decisions(kb)))
+                _carry_over(connection, kb, previous, [*BUILT, "releases"])
             records = {
                 "metrics": all_metrics(store),
                 "mappings": stored_batches(store, "mappings"),
                 "links": stored_batches(store, "links"),
-                "decisions": decision_table(decisions),
+                "decisions": decision_table([]),
             }
             _create(connection, kb, records)
+            try:
+                decisions = read_decisions(review_files(workspace.decisions(kb)))
+            except KblinkError as error:  # The other KBs must not suffer.
+                logging.getLogger(__name__).warning("%s", error)
+                _carry_over(connection, kb, previous, ["decisions"])
+            else:
+                _create(connection, kb, {"decisions": decision_table(decisions)})
         connection.execute("CHECKPOINT warehouse")  # Closing would hide a failure to write.
 
 
@@ -142,11 +148,13 @@ def _release_tables(store: Store, live: Release | None) -> Iterator[tuple[str, p
         yield name, pl.concat(parts)
 
 
-def _carry_over(connection: duckdb.DuckDBPyConnection, kb: str, previous: Path) -> None:
-    """Keep what the last warehouse had of a damaged release, if it can be opened."""
+def _carry_over(
+    connection: duckdb.DuckDBPyConnection, kb: str, previous: Path, names: list[str]
+) -> None:
+    """Keep what the last warehouse had of damaged tables, if it can be opened."""
     with suppress(duckdb.Error):
         connection.execute(f"ATTACH IF NOT EXISTS {_quoted(previous)} AS old (READ_ONLY)")
-        for name in (*BUILT, "releases"):
+        for name in names:
             table = f'"{kb}".{name}'
             connection.execute(f"CREATE OR REPLACE TABLE warehouse.{table} AS FROM old.{table}")
 

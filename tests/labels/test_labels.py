@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import polars as pl
 import pytest
@@ -10,6 +10,7 @@ from kblink.kb.spellings import Spellings
 from kblink.labels.build import build_labels
 from kblink.labels.model import TABLE, Labels
 from kblink.labels.read import read_labels
+from kblink.settings import resolve
 from kblink.tables.write import table_writer
 from kblink.workspace.step import Step
 
@@ -96,11 +97,13 @@ def test_escaped_output_reads_back_as_it_was(tmp_path, entities):
 def test_the_step_counts_and_checks(tmp_path, messy, entities):
     entities._all.write_parquet(tmp_path / "entities.parquet")
     EDGES.to_frame().write_parquet(tmp_path / "edges.parquet")
-    step = Step(None, {"entities": tmp_path}, tmp_path, tmp_path)
+    step = Step(
+        resolve({"sources": ["kb.csv"]}), {"entities": tmp_path}, tmp_path, tmp_path, files=[messy]
+    )
 
-    summary = build_labels(step, messy)
+    summary = build_labels(step)
     assert json.loads(json.dumps(asdict(summary)))["facts"] == {
-        **{"phrases": 4, "mentions": 2, "nil": 1, "unlabelled": 1, "problems": 7},
+        **{"phrases": 4, "mentions": 2, "nil": 1, "unlabelled": 1, "problems": 7, "decisions": 0},
         **{"differing_mentions": 1, "retired_ids": 2, "unusable_rows": 2},
         **{"unknown_candidates": 1, "unknown_labels": 1},
     }
@@ -111,6 +114,6 @@ def test_the_step_counts_and_checks(tmp_path, messy, entities):
 
     for rows, passed in [("fever,HP:1\n", True), ("fever,\n", False), ("", False)]:
         messy.write_text("text,entity_id\n" + rows)
-        assert build_labels(step, messy).checks["usable"].passed == passed
-    assert build_labels(step, None).checks["usable"].passed
+        assert build_labels(step).checks["usable"].passed == passed
+    assert build_labels(replace(step, files=[])).checks["usable"].passed
     assert Labels.load(tmp_path).table.is_empty()

@@ -1,10 +1,12 @@
 """The default profile, with the pretrained encoder from the model hub."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
+import torch
 
 from kblink import KblinkError
 from kblink.text.encoder import ENGLISH, MULTILINGUAL, choose_encoder, encode, load_encoder
@@ -47,7 +49,9 @@ def test_adapting_teaches_the_encoder_the_kbs_own_words(place):
     assert accuracy(load_encoder(str(adapted))) > 0.7
 
 
-def test_a_vector_does_not_depend_on_its_batch():
+def test_a_vector_does_not_depend_on_its_batch(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
     model, texts = load_encoder(ENGLISH), ["fever", "sore", "a very sore knee", "a high fever"]
     alone = np.concatenate([encode(model, [text]) for text in texts])
     assert (encode(model, texts * 5)[:4] == alone).all()

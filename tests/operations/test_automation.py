@@ -4,9 +4,11 @@ import time
 
 import dagster as dg
 import pytest
+from dagster._core.events import RunFailureReason
 
 from benchmarks.catalogue import catalogue, write_catalogue
 from kblink import KblinkError
+from kblink.assets.tags import UNATTENDED
 from kblink.pipelines.definitions import workspace_definitions
 from kblink.workspace.config import Workspace
 
@@ -52,6 +54,11 @@ def test_the_sensor_builds_once_for_new_content_that_has_settled(shop, daemon):
     write_catalogue(source, catalogue()[:100])
     assert "being copied" in daemon.sense("shop_sources").skip_message
     time.sleep(SETTLE)
+    (cut_off,) = daemon.sense("shop_sources").run_requests
+    tags = {**cut_off.tags, "dagster/failure_reason": RunFailureReason.UNEXPECTED_TERMINATION.value}
+    daemon.instance.add_run(
+        dg.DagsterRun("build_shop", tags=tags, status=dg.DagsterRunStatus.FAILURE)
+    )
     (truncated,) = daemon.sense("shop_sources").run_requests
     assert not daemon.run(truncated).success
     assert not daemon.sense("shop_sources").run_requests
@@ -76,6 +83,10 @@ def test_a_schedule_builds_but_does_not_undo_a_rollback(shop, daemon):
     assert tick(catalogue()[1:]) == "r2"
     shop.run("rollback", "shop")
     assert tick(catalogue()[2:]) == "r1"
+    (shop.root / "kbs" / "shop" / "live.json").write_text("{")
+    unattended = dg.RunRequest(tags={UNATTENDED: "true"})
+    assert not daemon.run(unattended).success
+    shop.run("rollback", "shop", "r1")
     assert "done in" not in shop.run("build").stderr
     assert shop.open("shop").release == "r3"
 

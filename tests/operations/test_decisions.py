@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 from kblink import KblinkError
+from kblink.labels.model import Labels
+from kblink.workspace.config import Workspace
 
 
 def review(place, table, *options):
@@ -110,3 +112,40 @@ def test_sssom_tells_a_decision_from_a_match(copied):
         ("AIL:21", "semapv:ManualMappingCuration"),
         ("AIL:40", "semapv:CompositeMatching"),
     ]
+
+
+def test_the_users_own_ids_and_spans_are_no_decisions(copied):
+    texts = copied.write("in.csv", "text,Entity ID,mention,start,end\nfever,AIL:11,x,1,3\n")
+    printed = copied.run("map", "ail", "--input", texts, "--for-review").stdout
+    (row,) = csv.DictReader(io.StringIO(printed))
+    assert (row["input_Entity ID"], row["entity_id"]) == ("AIL:11", "")
+    assert "recorded: 0." in review(copied, printed).stderr
+    review(copied, pl.DataFrame([row | {"entity_id": "AIL:21"}]).write_csv())
+    assert copied.open().map("fever").match_id == "AIL:21"
+
+
+def test_an_old_file_undoes_no_newer_decision(copied):
+    may = copied.write("may.csv", "text,entity_id\nfever,AIL:21\n")
+    copied.run("review", "ail", may)
+    review(copied, "text,entity_id\nfever,AIL:22\n")
+    with pytest.raises(KblinkError, match="has decided otherwise since"):
+        copied.run("review", "ail", may)
+    assert copied.open().map("fever").match_id == "AIL:22"
+
+
+def test_a_decision_replaces_the_label_on_its_text(copied):
+    labels = copied.write("labels.csv", "text,entity_id\nhot,AIL:21\nsleepy,AIL:12\n")
+    copied.run("add", "ail", "--labels", labels)
+    review(copied, "text,entity_id\nhot,AIL:40\n")
+    copied.run("build", "--until", "labels")
+    folder = Workspace.find(copied.root).store("ail").recorded("labels").folder
+    assert Labels.load(folder).table["text", "entity_ids"].rows() == [
+        ("sleepy", ["AIL:12"]),
+        ("hot", ["AIL:40"]),
+    ]
+
+
+def test_a_stale_candidate_is_reported_with_its_row(copied):
+    texts = copied.write("in.csv", "text,candidates\nfever,AIL:40\nall well,AIL:999\n")
+    said = copied.run("link", "ail", "--input", texts).stderr
+    assert "1; row 2: candidate AIL:999 is not in the KB" in said

@@ -69,6 +69,8 @@ def test_a_rollback_holds_until_a_person_releases_something_else(shop, restock):
     assert live(shop) == "r1"
     with pytest.raises(KblinkError, match="It has: r1, r2, r3"):
         shop.run("rollback", "shop", "r9")
+    restock(catalogue())
+    assert "rolled back" not in shop.run("releases", "shop").stderr
 
 
 def test_retention_spares_a_release_in_use_and_the_metrics(shop, restock):

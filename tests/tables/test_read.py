@@ -234,3 +234,18 @@ def test_a_damaged_name_inside_a_parquet_type_is_refused(read):
     pq.write_table(pa.table({"a": [{"inner": 1}]}), content, store_schema=False)
     with pytest.raises(KblinkError, match="not a readable Parquet"):
         read(content.getvalue().replace(b"inner", b"in\xffer"), "t.parquet")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "notice"),
+    [
+        ("a.csv", "May's notes\n\ntext,n\nfever,1\n", "skipped what stands above the header"),
+        ("a.csv", "fever\ncough\n", "took 'fever' for the header"),
+        ("a.tsv", 'text\tn\n"big\t1\ntoe"\t2\n', "lines 2 to 3: quotes join these"),
+        ("a.csv", 'text,n\n"big\ntoe",2\n', None),
+    ],
+)
+def test_a_guess_that_may_cost_rows_is_announced(tmp_path, caplog, name, content, notice):
+    (tmp_path / name).write_text(content)
+    read_table(tmp_path / name, expect=["text"])
+    assert notice in caplog.text if notice else not caplog.text
