@@ -41,7 +41,7 @@ def encoder(step: Step) -> Summary:
         *("entities", "names", "edges", "labels", "dev_labels", "texts"),
         *("text_features", "entity_vectors", "ms_lstm", "encoder"),
     ),
-    settings=("precision", "seed"),
+    settings=("precision", "hub_discount", "seed"),
     checks=("meets_precision",),
     kinds=("python",),
 )

@@ -32,7 +32,7 @@ def build(workspace: Path, data: Path, task: str, variant: str) -> harness.Cost:
     options += ["--set", f"linking.conceptualisation={str(concepts).lower()}"]
     options += ["--set", f"linking.entity_context={str(entity_context).lower()}"]
     harness.add_task(workspace, data, task, *options, splits=("train", "dev", "test"))
-    return harness.kblink(workspace, "build", task)
+    return harness.kblink(workspace, "build", task, "--force")  # A worse variant must go live too.
 
 
 def accuracy(workspace: Path, data: Path, task: str, variant: str) -> dict[str, Any]:

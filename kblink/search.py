@@ -7,7 +7,7 @@ whole number below 2^24, which float32 holds exactly.
 
 import numpy as np
 
-_SCALE = 2048
+SCALE = 2048
 _SCORES_IN_MEMORY = 16_000_000
 
 
@@ -18,7 +18,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def quantise(vectors: np.ndarray) -> np.ndarray:
     """Unit rows in whole numbers, as the other functions take them. They fit in int16."""
-    return np.rint(unit(vectors) * _SCALE).astype(np.float32)
+    return np.rint(unit(vectors) * SCALE).astype(np.float32)
 
 
 def paired_cosines(
@@ -28,7 +28,7 @@ def paired_cosines(
     for start in range(0, len(left_rows), 512):
         part = slice(start, start + 512)
         cosines[part] = np.einsum("ij,ij->i", left[left_rows[part]], right[right_rows[part]])
-    return cosines / _SCALE**2
+    return cosines / SCALE**2
 
 
 def nearest(queries: np.ndarray, index: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -42,4 +42,4 @@ def nearest(queries: np.ndarray, index: np.ndarray, k: int) -> tuple[np.ndarray,
             best = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
             rows[row] = best[np.argsort(-scores[best], kind="stable")[:k]]
             cosines[row] = scores[rows[row]]
-    return rows, cosines / _SCALE**2
+    return rows, cosines / SCALE**2

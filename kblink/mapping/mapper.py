@@ -84,6 +84,6 @@ def _ms_lstm_alone(
         yield Verdict(
             "accept" if confidence >= calibration.threshold else "review",
             confidence,
-            [phrase.note, f"the nearest entity to MS-LSTM's point (cosine {cosines[0]:.2f})"],
+            [phrase.note, f"the nearest entity to MS-LSTM's point (score {cosines[0]:.2f})"],
             dict(zip(found, cosines, strict=True)),
         )

@@ -108,6 +108,7 @@ MAPPING_PROFILES: dict[str, dict[str, Any]] = {
     "fast": {"ms_lstm.enabled": False, "adaptation.enabled": False},
     "paper": {
         "adaptation.enabled": False,
+        "hub_discount": 0.0,
         "walks.lambda": 1.0,
         "walks.max_tokens": 0,
         "ms_lstm.warm_start": False,

@@ -57,6 +57,8 @@ class Settings(Section):
     """The share of `accept` rows that should be right."""
     encoder: str = "auto"
     """A sentence-transformers name or folder. `auto` picks by the KB's language."""
+    hub_discount: float = Field(0.5, ge=0, le=1)
+    """How far MS-LSTM's ranking discounts entities that lie near many texts. 0 is plain cosine."""
     keep_releases: PositiveInt = 5
     """How many releases to keep. The live one, the newest and any in use are never removed."""
     download_seconds: PositiveInt = 1800

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from kblink.mapping.hubness import crowding, discounted, paying
 from kblink.mapping.ms_lstm import (
     MAX_SENSE_NORM,
     MultiSenseLstm,
@@ -15,6 +16,7 @@ from kblink.mapping.ms_lstm import (
     sense_probabilities,
 )
 from kblink.mapping.ms_lstm_training import Schedule, mean_squared_error, predict, train
+from kblink.search import nearest, quantise
 
 TEXTS = [[1, 2], [2, 1], [3], [1, 3, 4], [4, 4, 2, 1]]
 TARGETS = np.eye(5, dtype=np.float32)
@@ -148,3 +150,12 @@ def test_the_training_loops_run_on_a_host_with_only_torch():
         "print(sorted({'dagster', 'polars', 'duckdb', 'gensim'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_hub_gives_way_to_the_entity_that_is_meant():
+    targets = quantise(np.vstack([np.eye(20), np.ones(20)]))
+    points = quantise(np.eye(20) + 0.3)
+    assert (nearest(points, targets, 1)[0] == 20).all()
+    corrected = discounted(targets, 0.5 * crowding(points, np.arange(20), targets))
+    assert nearest(paying(points), corrected, 1)[0].ravel().tolist() == list(range(20))
+    assert not paying(np.zeros((1, 20))).any()

@@ -5,13 +5,20 @@ from typing import ClassVar
 
 import numpy as np
 import polars as pl
+from safetensors.numpy import load_file, save_file
 
 from kblink.mapping.channels.base import Channel, Feature, Proposal, flat
+from kblink.mapping.hubness import crowding, discounted, paying
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.search import nearest, paired_cosines, quantise, unit
 from kblink.space.features import features_of
+from kblink.space.texts import DESCRIPTIONS
 from kblink.space.vectors import Space
+from kblink.workspace.step import Step
+
+_HUB_TEXTS = 2500
+"""How many descriptions, and how many other texts, show where MS-LSTM's points gather."""
 
 
 class _InSpace(Channel):
@@ -77,15 +84,33 @@ class MsLstm(_InSpace):
     needs = "ms_lstm"
     features: ClassVar = {"ms_lstm": Feature(0.0, 0.0, similarity=True)}
 
+    @classmethod
+    def store(cls, step: Step, rows: pl.DataFrame) -> None:
+        from kblink.mapping.ms_lstm_build import TextMapper
+
+        step.progress("measuring MS-LSTM's hubs")
+        trained = rows.filter(pl.col("trained") > 0)
+        lucky = pl.int_range(pl.len()).shuffle(step.settings.seed) < _HUB_TEXTS
+        sample = trained.filter(lucky.over(pl.col("kind").is_in(DESCRIPTIONS)))
+        points = quantise(TextMapper.load(step.inputs["ms_lstm"]).points(sample["text"].to_list()))
+        targets = quantise(Space.load(step.inputs["entity_vectors"]).entity_vectors)
+        discounts = step.settings.hub_discount * crowding(
+            points, sample["entity"].to_numpy(), targets
+        )
+        save_file({"discounts": discounts}, step.output / "hubs.safetensors")
+
     def __init__(self, view: View) -> None:
         from kblink.mapping.ms_lstm_build import TextMapper
 
         super().__init__(view)
         self._model = TextMapper.load(view.outputs["ms_lstm"])
-        self.targets = quantise(Space.load(view.outputs["entity_vectors"]).entity_vectors)
+        self.targets = discounted(
+            quantise(Space.load(view.outputs["entity_vectors"]).entity_vectors),
+            load_file(view.outputs["mapper"] / "hubs.safetensors")["discounts"],
+        )
 
     def read(self, phrases: Sequence[Phrase]) -> np.ndarray:
-        return quantise(self._model.points(texts_of(phrases)))
+        return paying(quantise(self._model.points(texts_of(phrases))))
 
     @staticmethod
     def sureness(cosines: np.ndarray) -> float:
