@@ -3,6 +3,7 @@
 from typing import Any
 
 import dagster as dg
+import yaml
 from sqlalchemy.exc import DBAPIError
 
 from kblink.assets.graph import is_built
@@ -28,7 +29,7 @@ def run_build(
     tags = {FORCED: "true"} if force else {}
     try:
         with (
-            dg.DagsterInstance.from_config(str(dagster_home(workspace))) as instance,
+            _instance(workspace) as instance,
             dg.execute_job(job, instance, run_config=_QUIET, tags=tags) as result,
         ):
             if not result.success:
@@ -39,6 +40,13 @@ def run_build(
             f"Dagster's run storage failed: {str(error.orig).strip()}. "
             "Check that it can be reached, and that its disk is not full."
         ) from None
+
+
+def _instance(workspace: Workspace) -> dg.DagsterInstance:
+    """Dagster takes the path of `dagster.yaml` for a pattern, and misses it under `runs [1]/`."""
+    home = dagster_home(Workspace.create(workspace.root))
+    config = yaml.safe_load((home / "dagster.yaml").read_bytes())
+    return dg.DagsterInstance.local_temp(str(home), overrides=config)
 
 
 def _verdict(result: dg.JobExecutionResult) -> str | None:

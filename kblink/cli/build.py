@@ -1,5 +1,6 @@
 """`build`, `ui` and `worker`: the commands that start Dagster."""
 
+import glob
 import os
 import sys
 from pathlib import Path
@@ -62,6 +63,10 @@ def ui(
 
     opened = Workspace.create(find(workspace).root)
     root, home = str(opened.root), str(dagster_home(opened))
+    if glob.escape(home) != home:
+        raise KblinkError(
+            f"Dagster cannot read its settings in {home}. Rename it, with no [, * or ?."
+        )
     os.chdir(root)
     # Dagster starts its daemon and its web server by name.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])

@@ -20,6 +20,9 @@ def review(
     author: Annotated[
         str | None, typer.Option(metavar="NAME", help="Who decided; by default, your user name.")
     ] = None,
+    revert: Annotated[
+        bool, typer.Option("--revert", help="Let rows bring back decisions that were replaced.")
+    ] = False,
     column: Column = None,
     sheet: Sheet = None,
     encoding: Encoding = "utf-8",
@@ -31,7 +34,7 @@ def review(
 
     answerer = Answerer(find(workspace), name)
     table = read_review(file, column, sheet, encoding)
-    done = record_review(answerer, table, column, author or _user(), file.name)
+    done = record_review(answerer, table, column, author or _user(), file.name, revert)
     say(
         f"Decisions recorded: {done.recorded:,}. In force already: {done.known:,}. "
         f"Rows with no entity_id: {done.blank:,}."

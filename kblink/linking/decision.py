@@ -8,11 +8,12 @@ import numpy as np
 from kblink.evaluation.calibration import Calibration, logit
 from kblink.linking.arrays import argmax_each, log_softmax, reduce_each
 from kblink.linking.batch import Batch
-from kblink.linking.names import EXACT, NIL, REDEFINED
+from kblink.linking.names import EXACT, NIL, REDEFINED, UNLIKE
 
 _NEVER = 1000.0
 _HEDGE = 0.2
 _UNTAUGHT_DOUBT = 0.65
+_SUSPECT = np.array([UNLIKE, REDEFINED], dtype=np.float32)
 _MARGINS = sorted([*np.linspace(-2, 2, 9), 3.0, 5.0, _NEVER], key=abs)
 
 
@@ -71,7 +72,7 @@ def _doubting(logits: np.ndarray, batch: Batch) -> np.ndarray:
     """
     real = batch.entity != NIL
     share = np.exp(log_softmax(np.where(real, logits, -1e4), batch.offsets)) * real
-    vouched = (batch.labelled > 0) & ~np.isclose(batch.trust, REDEFINED)
+    vouched = (batch.labelled > 0) & ~np.isin(batch.trust, _SUSPECT)
     trust = np.where(batch.given[batch.row] | vouched, EXACT, batch.trust)
     linked = reduce_each(np.add, batch.labelled * real, batch.offsets) + 0.5
     probability = (

@@ -58,7 +58,7 @@ def _how_found(mention: Mention, name: Name) -> str:
     subject = f'"{mention.surface}"'
     if mention.long_form:
         subject += f', defined as "{mention.long_form}",'
-    if name.labelled and name.trust != REDEFINED:
+    if name.labelled and name.trust not in (UNLIKE, REDEFINED):
         return f"{subject} has this label in {name.labelled:,} text{'s' * (name.labelled > 1)}"
     return f"{subject} {_MATCHES.get(name.trust, 'has this among its given candidates')}"
 

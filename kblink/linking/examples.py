@@ -11,7 +11,7 @@ from kblink.evaluation.splits import stable_fraction
 from kblink.kb.entities import Entities
 from kblink.linking.mentions import Mention, find_mentions, marked_mention
 from kblink.linking.names import NIL, Names, without_qualifier
-from kblink.linking.tokens import Shape, name_key, tokenise
+from kblink.linking.tokens import Shape, name_key, signs, tokenise
 
 PLACE = ["text", "context", "start", "end"]
 """The columns that tell one labelled mention from another."""
@@ -45,13 +45,13 @@ def spanned(labels: pl.DataFrame) -> pl.DataFrame:
     return labels.filter(pl.col("start").is_not_null())
 
 
-def count_labels(labels: pl.DataFrame, entities: Entities) -> Counter[tuple[str, int]]:
-    """In how many texts each key means each entity."""
-    seen = dict.fromkeys(
-        ((text, context), name_key(text[start:end]), entities.number[ids[0]] if ids else NIL)
-        for text, context, start, end, ids in labels.select(*PLACE, "entity_ids").iter_rows()
-    )
-    return Counter((key, entity) for _, key, entity in seen)
+def count_labels(labels: pl.DataFrame, entities: Entities) -> Counter[tuple[str, int, str]]:
+    """In how many texts each key means each entity, with which signs."""
+    seen = {}
+    for text, context, start, end, ids in labels.select(*PLACE, "entity_ids").iter_rows():
+        entity = entities.number[ids[0]] if ids else NIL
+        seen[text, context, name_key(text[start:end]), entity] = signs(text[start:end])
+    return Counter((key, entity, written) for (_, _, key, entity), written in seen.items())
 
 
 def labelled_examples(

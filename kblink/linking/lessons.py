@@ -78,11 +78,13 @@ def plan_lessons(examples: Sequence[Example], batch: Batch, most: int) -> Lesson
     order = np.argsort([stable_fraction(e.mention.text, str(e.mention.start)) for e in examples])
     real = np.isin(source, [Source.LABEL, Source.USAGE])
     first_labels = order[np.argsort(source[order], kind="stable")]
+    labels_first = order[np.argsort(~labelled[order], kind="stable")]
+    taught = labels_first[(train & ~dev)[labels_first]]
     return Lessons(
         answer=answer,
         source=source,
         right=right,
-        train=np.sort(order[(train & ~dev)[order]][: min(most, _MOST_WEAK) if weak else most]),
+        train=np.sort(taught[: min(most, _MOST_WEAK) if weak else most]),
         dev=np.sort(order[dev[order]][:_MOST_DEV]),
         remembered=_few_of_each(first_labels[real[first_labels]], groups(answer, batch.key_hash)),
         knows_nil=np.array(knows_nil),

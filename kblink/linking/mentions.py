@@ -43,9 +43,7 @@ def marked_mention(
     key = name_key(surface)
     candidates = names.candidates(key, without)
     if given is None:
-        candidates = _alike(candidates, surface) or [
-            name._replace(trust=min(name.trust, UNLIKE)) for name in candidates
-        ]
+        candidates = _alike(candidates, surface) or _doubted(candidates)
     long_form = _long_form(surface, _abbreviations(text, context))
     if long_form:
         key, candidates = _expanded(names, long_form, key, candidates, without)
@@ -79,15 +77,7 @@ def find_mentions(names: Names, text: str, context: str | None = None) -> list[M
             candidates = names.whole(key)
             if candidates:
                 candidates = _as_written(candidates, key, text, tokens, first, last)
-            if candidates:
-                sign = SIGN.match(text, end)
-                signed = (
-                    _alike([c for c in candidates if c.forms], text[start : sign.end()])
-                    if sign
-                    else []
-                )
-                end = sign.end() if sign and signed else end
-                candidates = signed or _alike(candidates, text[start:end])
+                end, candidates = _with_sign(candidates, text, start, end)
             long_form = _long_form(text[start:end], abbreviations) if abbreviations else None
             if long_form:
                 key, candidates = _expanded(names, long_form, key, candidates)
@@ -128,6 +118,20 @@ def _as_written(
     return candidates
 
 
+def _with_sign(candidates: list[Name], text: str, start: int, end: int) -> tuple[int, list[Name]]:
+    """Where a found mention ends, and its candidates. It takes in a sign that a name has too."""
+    bare = _alike(candidates, text[start:end])
+    if not (sign := SIGN.match(text, end)):
+        return end, bare
+    if signed := _alike([name for name in candidates if name.forms], text[start : sign.end()]):
+        return sign.end(), signed
+    return end, _doubted(bare)
+
+
+def _doubted(candidates: list[Name]) -> list[Name]:
+    return [name._replace(trust=min(name.trust, UNLIKE)) for name in candidates]
+
+
 def _alike(candidates: list[Name], surface: str) -> list[Name]:
     """The candidates that have the mention's capitals and signs, which keys leave out.
 
@@ -141,7 +145,8 @@ def _alike(candidates: list[Name], surface: str) -> list[Name]:
         if name.forms and form not in (forms := name.forms.split("\n")):
             if not any(other.partition("|")[2] == signs for other in forms):
                 continue
-            if not any(_is_plural(written, other.partition("|")[0]) for other in forms):
+            named = [words for other in forms if (words := other.partition("|")[0])]
+            if named and not any(_is_plural(written, other) for other in named):
                 name = name._replace(trust=min(name.trust, INFLECTED))
         alike.append(name)
     return alike

@@ -47,7 +47,10 @@ class Name(NamedTuple):
     broken: bool = False
     """Whether the name holds punctuation that would otherwise end a mention."""
     forms: str = ""
-    """The `written_form` of each of the entity's whole names with this key, one to a line."""
+    """The `written_form` of each of the entity's whole names with this key, one to a line.
+
+    A label adds only its signs, or training would read the label from the rest.
+    """
 
 
 _TYPES = [pl.String, pl.Int32, pl.Float64, pl.Int32, pl.Boolean, pl.Boolean, pl.Boolean, pl.String]
@@ -55,13 +58,16 @@ _SCHEMA = dict(zip(["key", *Name._fields], _TYPES, strict=True))
 
 
 def name_table(
-    names: pl.DataFrame, labelled: Counter[tuple[str, int]], popularity: pl.Series, aliases: bool
+    names: pl.DataFrame,
+    labelled: Counter[tuple[str, int, str]],
+    popularity: pl.Series,
+    aliases: bool,
 ) -> pl.DataFrame:
     """A row for each key and entity, the likeliest first. With `aliases`, labels add names."""
     rows = list(_kb_rows(names))
     rows += [
-        (key, entity, EXACT * aliases, count, False, False, False, None)
-        for (key, entity), count in labelled.items()
+        (key, entity, EXACT * aliases, count, False, False, False, f"|{signs}")
+        for (key, entity, signs), count in labelled.items()
     ]
     table = pl.DataFrame(rows, schema=_SCHEMA, orient="row").filter(pl.col("key") != "")
     in_kb, trust = pl.col("in_kb"), pl.col("trust")

@@ -11,7 +11,9 @@ from kblink.text.words import fold, located_words, segmented_words, singular, wo
 CACHED_TEXTS = 1024
 """A text is read several times while its batch is answered, so a batch has fewer than this."""
 
-SIGN = regex.compile(r"(?<=\w)(?:[+#]+|[-−])(?![\w-])")
+SIGN = regex.compile(
+    r"(?<=\w)(?:\+++(?!\p{Latin})|\#(?![0-9])|[-−]$|(?<=[\p{Lu}\d])[-−](?![\p{Latin}\p{Greek}\d-]))"
+)
 """What tells HER2+ from HER2-, and C# from C."""
 
 _MARK = regex.compile(r"[^\s\p{L}\p{N}\p{M}\p{Cf}]|\n")
@@ -80,7 +82,11 @@ def name_key(text: str) -> str:
 
 def written_form(text: str) -> str:
     """What a key leaves out: the words with their endings and, after a bar, the signs."""
-    return f"{' '.join(words(text))}|{''.join(SIGN.findall(text)).replace('−', '-')}"
+    return f"{' '.join(words(text))}|{signs(text)}"
+
+
+def signs(text: str) -> str:
+    return "".join(SIGN.findall(text)).replace("−", "-")
 
 
 @lru_cache(maxsize=200_000)

@@ -16,19 +16,23 @@ _M = TypeVar("_M", bound=Match)
 
 def subject_of(row: Decision | Query) -> Subject:
     """What a decision is about. A later one on the same subject replaces it."""
+    context = " ".join((row.context or "").split())
     if row.start is not None:
-        return row.text, "", row.start, row.end
-    return " ".join(row.text.split()), " ".join((row.context or "").split()), None, None
+        return row.text, context, row.start, row.end
+    return " ".join(row.text.split()), context, None, None
 
 
 class Decisions:
     def __init__(self, history: Iterable[Decision]) -> None:
         self.in_force: dict[Subject, Decision] = {}
+        self.made: set[tuple[Subject, tuple[str, ...]]] = set()
+        """Every answer that a subject has had, be it in force or replaced."""
         self._loosely: dict[tuple[str, str], Decision] = {}
         self._spans: dict[str, dict[Subject, Decision]] = defaultdict(dict)
         for decision in history:
             subject = subject_of(decision)
             self.in_force[subject] = decision
+            self.made.add((subject, tuple(decision.entity_ids)))
             if decision.start is None:
                 self._loosely[same_text(subject[0]), subject[1]] = decision
             else:
@@ -47,7 +51,14 @@ class Decisions:
     def on_mentions(self, query: Query) -> list[Decision]:
         """Those on the query's span or, without one, on any span of its text."""
         decided = self._spans.get(query.text, {})
-        return [d for key, d in decided.items() if query.start is None or key == subject_of(query)]
+        by_span = {
+            (start, end): decision
+            for scope in ("", subject_of(query)[1])  # One made in this context wins.
+            for (_, context, start, end), decision in decided.items()
+            if context == scope
+            and (query.start is None or (start, end) == (query.start, query.end))
+        }
+        return list(by_span.values())
 
 
 def overrule(

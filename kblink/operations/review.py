@@ -17,8 +17,7 @@ from kblink.tables.own_output import as_labels
 from kblink.tables.read import read_table
 from kblink.tables.texts import TEXTS_COLUMNS
 from kblink.workspace import warehouse
-from kblink.workspace.decisions import Decision, append_review, read_decisions, review_files
-from kblink.workspace.files import read_record
+from kblink.workspace.decisions import Decision, append_review
 
 _URGENCY = pl.Enum(["review", "none", "error", "accept"])
 
@@ -54,7 +53,12 @@ def read_review(path: Path, column: str | None, sheet: str | None, encoding: str
 
 
 def record_review(
-    answerer: Answerer, table: pl.DataFrame, column: str | None, author: str, source: str
+    answerer: Answerer,
+    table: pl.DataFrame,
+    column: str | None,
+    author: str,
+    source: str,
+    revert: bool,
 ) -> Review:
     """Record the rows that are sound, so that a mended file adds only what was missing."""
     try:
@@ -65,17 +69,16 @@ def record_review(
     decisions, refused = _decisions(labels, author)
     workspace, store = answerer.workspace, answerer.store
     with store.lock("decisions"):
-        in_force = answerer.decisions().in_force
-        overruled = _overruled(workspace.decisions(store.kb), source)
+        history = answerer.decisions()
         new, known = [], 0
         for subject, (row, decision) in decisions.items():
-            latest = in_force.get(subject)
+            latest = history.in_force.get(subject)
             if latest and latest.entity_ids == decision.entity_ids:
                 known += 1
-            elif latest and overruled.get(subject) == decision.entity_ids:
+            elif latest and not revert and (subject, tuple(decision.entity_ids)) in history.made:
                 refused[row] = (
-                    f"{latest.author} has decided otherwise since this file was handed in. "
-                    "To overrule that, give the file another name"
+                    f"{latest.author} has decided otherwise since this answer was given. "
+                    "To bring it back, pass --revert"
                 )
             else:
                 new.append(decision)
@@ -83,12 +86,6 @@ def record_review(
             append_review(workspace.decisions(store.kb), new, source)
     warehouse.refresh(workspace)
     return Review(len(new), known, labels.unlabelled, dict(sorted(refused.items())))
-
-
-def _overruled(folder: Path, source: str) -> dict[Subject, list[str]]:
-    """What a file of this name decided last, so that an old file undoes no newer one."""
-    files = [path for path in review_files(folder) if read_record(path)["source"] == source]
-    return {subject_of(decision): decision.entity_ids for decision in read_decisions(files)}
 
 
 def _decisions(

@@ -100,7 +100,7 @@ def test_a_marked_mention_may_be_part_of_a_name():
 
 
 def test_a_label_does_not_make_its_own_candidate():
-    names = index([("heart attack", 0)])
+    names = index([("heart attack", 0, "")])
     assert [name.trust for name in names.candidates("heart attack")] == [EXACT]
     assert names.candidates("heart attack", without=0) == []
 
@@ -121,6 +121,9 @@ def test_mentions_are_in_order_and_inside_the_text(pieces):
         ("a HER2+ tumour", [("HER2+", "HER2+", EXACT)]),
         ("a HER2− tumour", [("HER2−", "HER2-", EXACT)]),
         ("HER2 status", []),
+        ("HER2+患者", [("HER2+", "HER2+", EXACT)]),
+        ("C++11 and C#", [("C++", "C++", EXACT), ("C", "C", UNLIKE)]),
+        ("a stiff- neck", [("stiff- neck", "Stiff neck", EXACT)]),
         ("C++, not C", [("C++", "C++", EXACT), ("C", "C", EXACT)]),
         ("a new rat- or mouse trap", [("new", "News", INFLECTED), ("rat", "Rat", EXACT)]),
         ("Julie has allergies", [("Julie", "July", INFLECTED), ("allergies", "Allergy", EXACT)]),
@@ -145,5 +148,10 @@ def test_a_definition_decides_among_given_candidates():
 
 
 def test_a_label_does_not_hide_those_who_share_the_surname():
-    names = index([("lovelace", 0)])
+    names = index([("lovelace", 0, "")])
     assert meant(marked_mention(names, "Lovelace", None, (0, 8))) == [KB[0][0], "Ada Lovelace"]
+
+
+def test_a_label_teaches_its_own_signs_only():
+    names = index([("pr", 0, "+"), ("her2", 0, "")])
+    assert [m.surface for m in find_mentions(names, "PR+, PR- and HER2")] == ["PR+", "HER2"]

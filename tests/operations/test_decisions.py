@@ -131,6 +131,16 @@ def test_an_old_file_undoes_no_newer_decision(copied):
     with pytest.raises(KblinkError, match="has decided otherwise since"):
         copied.run("review", "ail", may)
     assert copied.open().map("fever").match_id == "AIL:22"
+    copied.run("review", "ail", may, "--revert")
+    assert copied.open().map("fever").match_id == "AIL:21"
+
+
+def test_a_linked_sheet_without_its_row_column_decides_spans_in_their_contexts(copied):
+    rows = "a fever,knee,2,7,fever,review,AIL:22\na fever,head,2,7,fever,review,AIL:21\n"
+    review(copied, "text,context,start,end,mention,match_status,entity_id\n" + rows)
+    kb = copied.open()
+    found = [kb.link("a fever", context=context)[0].match_id for context in ("knee", "head", None)]
+    assert found == ["AIL:22", "AIL:21", "AIL:40"]
 
 
 def test_a_decision_replaces_the_label_on_its_text(copied):
