@@ -28,7 +28,7 @@ _SHORT_TEXT = 40
 
 def build(workspace: Path, data: Path, task: str, variant: str) -> harness.Cost:
     profile, concepts, entity_context = VARIANTS[variant]
-    options = ["--task", "link", "--profile", profile]
+    options = ["--task", "link", "--profile", profile, "--set", "keep_releases=10"]
     options += ["--set", f"linking.conceptualisation={str(concepts).lower()}"]
     options += ["--set", f"linking.entity_context={str(entity_context).lower()}"]
     harness.add_task(workspace, data, task, *options, splits=("train", "dev", "test"))

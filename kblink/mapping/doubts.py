@@ -9,7 +9,7 @@ from kblink.kb.entities import Entities
 from kblink.mapping.slate import Slate
 
 _WHOLE = 0.999
-_NEAR_CERTAIN = 0.85
+_LIKELY, _NEAR_CERTAIN = 0.5, 0.85
 _CLOSE_TO_A_LABEL = 0.8
 
 
@@ -56,16 +56,16 @@ def doubts(text: str, slate: Slate, rows: np.ndarray, entities: Entities) -> Ite
 
 
 def likely_parent(candidates: np.ndarray, probabilities: np.ndarray, entities: Entities) -> str:
-    """The parent to offer when it is near certain that one of its children is meant."""
-    if probabilities[0] >= _NEAR_CERTAIN:
+    """The parent to offer when, if any entity is meant, it is nearly sure to be its child."""
+    if probabilities[0] >= _NEAR_CERTAIN * probabilities.sum():
         return ""
     mass: Counter[int] = Counter()
     for entity, probability in zip(candidates, probabilities, strict=True):
         mass.update(dict.fromkeys([entity, *entities.parents[entity]], probability))
     parent = max(entities.parents[candidates[0]], key=lambda p: mass[p], default=None)
-    if parent is None or mass[parent] < _NEAR_CERTAIN:
+    if parent is None or mass[parent] < max(_LIKELY, _NEAR_CERTAIN * probabilities.sum()):
         return ""
-    return f"its siblings are close, but their parent {named(parent, entities)} is near certain"
+    return f"its siblings are close, but their parent {named(parent, entities)} covers them"
 
 
 def named(entity: int, entities: Entities) -> str:

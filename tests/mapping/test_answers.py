@@ -86,7 +86,7 @@ def test_the_context_breaks_the_tie(kb, context, entity):
 
 
 def test_the_parent_is_offered_when_siblings_are_close(kb):
-    frame = pl.DataFrame({"text": ["knee pain"], "candidates": ["AIL:23|AIL:24"]})
+    frame = pl.DataFrame({"text": ["left and right knee pain"], "candidates": ["AIL:23|AIL:24"]})
     answer = kb.map(frame).row(0, named=True)
     assert answer["match_status"] == "review"
     assert 'their parent "Knee pain" (AIL:22)' in answer["match_evidence"]

@@ -132,7 +132,7 @@ def test_steps_run_in_processes_of_their_own_by_default(tmp_path):
         "map",
     )
     noise = [line for line in kblink("build").stderr.splitlines() if not line.startswith("ail/")]
-    assert noise == []
+    assert noise == ["There is no live release to compare with."]
     assert "AIL:40" in kblink("map", "ail", "pyrexia").stdout
 
 
