@@ -21,7 +21,7 @@ VARIANTS = {
     "paper −DC −ECE": ("paper", False, False),
 }
 TIMED = ("default", "fast")
-_TIMED_ROWS = 2000
+_TIMED_ROWS = 1000
 _SHORT_TEXT = 40
 """The code points that a short text keeps on each side of its labelled mention."""
 

@@ -178,3 +178,10 @@ def test_signs_order_and_greek_words_keep_their_meaning(place):
     assert kb.map("blood group A positive").match_status == "accept"
     given = pl.DataFrame({"text": ["shunt"] * 3, "candidates": ["X_3", "3|X:9", "X:9"]})
     assert [len(ranking) for ranking in kb.map(given)["match_ranking"]] == [1, 1, 0]
+
+
+def test_a_slip_of_the_keyboard_is_mended(kb):
+    swapped, known = kb.map(["haedache", "hypersomnia"])
+    assert swapped.match_id == "AIL:21"
+    assert swapped.match_evidence.startswith('may be a misspelling of the name "Headache"')
+    assert "misspelling" not in known.match_evidence

@@ -9,6 +9,7 @@ from kblink.mapping.channels.exact import Exact
 from kblink.mapping.channels.graph import Anchors, MsLstm
 from kblink.mapping.channels.labels import Labelled
 from kblink.mapping.channels.priors import Priors
+from kblink.mapping.channels.typos import Typos
 from kblink.mapping.channels.words import Words
 
 # The evidence comes from the first that has a reason to give.
@@ -17,6 +18,7 @@ CHANNELS: dict[str, type[Channel]] = {
     for channel in (
         Labelled,
         Exact,
+        Typos,
         Characters,
         Encoder,
         Words,
