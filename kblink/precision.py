@@ -11,7 +11,8 @@ def has_bfloat16(device: torch.device) -> bool:
     """In hardware: emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+    is_told = hasattr(torch.cpu, "get_capabilities")  # Older releases of torch lack it.
+    return is_told and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager
