@@ -20,8 +20,8 @@ VARIANTS = {
     "paper −ECE": ("paper", True, False),
     "paper −DC −ECE": ("paper", False, False),
 }
-TIMED = ("default", "fast")
-_TIMED_ROWS = 1000
+TIMED = {"default": 600, "fast": 3000}
+"""The most texts that are timed."""
 _SHORT_TEXT = 40
 """The code points that a short text keeps on each side of its labelled mention."""
 
@@ -47,7 +47,7 @@ def speed(workspace: Path, data: Path, task: str, variant: str) -> dict[str, Any
     rows = (
         pl.read_ndjson(harness.task_file(data, task, "test") or "")
         .unique("text", keep="first", maintain_order=True)
-        .head(_TIMED_ROWS)
+        .head(TIMED[variant])
         .drop("entity_id")
         .with_columns(
             pl.col("text").str.slice(cut, pl.col("end") + _SHORT_TEXT - cut),
@@ -58,13 +58,12 @@ def speed(workspace: Path, data: Path, task: str, variant: str) -> dict[str, Any
     kb.link(rows.head(10))
     speeds = {}
     for kind, table in (("marked", rows), ("found", rows.select("text"))):
-        wall, cpu = time.monotonic(), time.process_time()
+        wall = time.monotonic()
         mentions = len(kb.link(table))
         speeds[kind] = {
             "texts": len(rows),
             "mentions": mentions,
             "seconds": time.monotonic() - wall,
-            "cpu_seconds": time.process_time() - cpu,
         }
     return speeds
 
@@ -86,7 +85,6 @@ def print_accuracy(results: dict[str, dict[str, Any]]) -> None:
     harness.print_markdown(["", *results], rows)
     costs = [harness.Cost(**result["default"]["cost"]) for result in results.values()]
     rows = [
-        ["minutes", *(f"{cost.seconds / 60:.1f}" for cost in costs)],
         ["CPU minutes", *(f"{cost.cpu_seconds / 60:.1f}" for cost in costs)],
         ["peak GB", *(f"{cost.peak_gb:.1f}" for cost in costs)],
     ]
@@ -95,7 +93,7 @@ def print_accuracy(results: dict[str, dict[str, Any]]) -> None:
 
 def print_speed(results: dict[str, dict[str, Any]]) -> None:
     def rate(run: dict[str, float]) -> str:
-        return f"{run['texts'] / run['cpu_seconds']:,.0f} ({run['texts'] / run['seconds']:,.0f})"
+        return f"{run['texts'] / run['seconds']:,.0f}"
 
     rows = [
         [f"{variant}, {kind}", *(rate(result[variant][kind]) for result in results.values())]
@@ -104,7 +102,7 @@ def print_speed(results: dict[str, dict[str, Any]]) -> None:
     ]
     found = [result["fast"]["found"] for result in results.values()]
     rows.append(["mentions found in a text", *(f"{r['mentions'] / r['texts']:.1f}" for r in found)])
-    harness.print_markdown(["Texts a CPU second (a second)", *results], rows)
+    harness.print_markdown(["Texts a second", *results], rows)
 
 
 def main() -> None:

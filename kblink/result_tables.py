@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import polars as pl
+import pyarrow as pa
 
 from kblink.results import Link, Match
 from kblink.tables.columns import find_column
@@ -35,9 +36,9 @@ def link_table(links: Sequence[Sequence[Link]], first_row: int = 1) -> pl.DataFr
 
 
 def _table(answers: Sequence[Match], schema: dict[str, pl.DataType]) -> pl.DataFrame:
-    return pl.DataFrame(
-        {column: [getattr(answer, column) for answer in answers] for column in schema}, schema
-    )
+    """Through Arrow, which builds the rankings' lists of structs many times faster."""
+    columns = {column: [getattr(answer, column) for answer in answers] for column in schema}
+    return pl.DataFrame(pa.table(columns, pl.DataFrame(schema=schema).to_arrow().schema))
 
 
 def with_matches(table: pl.DataFrame, matches: pl.DataFrame) -> pl.DataFrame:
