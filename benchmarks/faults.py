@@ -46,7 +46,7 @@ class Reader(threading.Thread):
         self._newest = 0
 
     def run(self) -> None:
-        while not self.finished.wait(0.5):
+        while not self.finished.wait(1):
             try:
                 self.read()
             except Exception as error:

@@ -80,6 +80,7 @@ def name_key(text: str) -> str:
     return " ".join(plain_words(text))
 
 
+@lru_cache(maxsize=50_000)
 def written_form(text: str) -> str:
     """What a key leaves out: the words with their endings and, after a bar, the signs."""
     return f"{' '.join(words(text))}|{signs(text)}"
@@ -97,6 +98,8 @@ def _read(folded: str, written: str) -> tuple[str, Shape]:
 
 
 def _shape(word: str) -> Shape:
+    if word.islower():
+        return Shape.LOWER
     capitals = sum(map(str.isupper, word))
     if capitals >= max(2, sum(map(str.islower, word))):
         return Shape.CAPITALS
