@@ -1,19 +1,24 @@
 """Answering rows from a KB's live release, whose models are loaded when first needed."""
 
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from kblink.errors import KblinkError
 from kblink.kb.entities import Entities
-from kblink.operations.decisions import Decisions, overrule, with_decided_spans
+from kblink.operations.decisions import Decisions, outgrown, overrule, with_decided_spans
 from kblink.results import Link, Match, Query
 from kblink.settings.resolve import Task
+from kblink.text.normal_forms import same_text
 from kblink.workspace.config import Workspace
-from kblink.workspace.decisions import read_decisions, review_files
+from kblink.workspace.decisions import Decision, read_decisions, review_files
 from kblink.workspace.releases import Release, live_in_use
 from kblink.workspace.store import Output
 
@@ -99,8 +104,25 @@ class Answerer:
                 decision = next(iter(decisions.on_mentions(query)), None)
             if decision:
                 allowed = self._allowed(query, branch)
-                overruled[at] = overrule(answers[at], decision, self.entities, allowed, top)
+                overruled[at] = outgrown(
+                    answers[at], decision, filter(allowed, self.namesakes(decision))
+                ) or overrule(answers[at], decision, self.entities, allowed, top)
         return overruled
+
+    def namesakes(self, decision: Decision) -> list[str]:
+        """For a phrase that is decided as NIL, the active entities that have it as a name."""
+        if decision.entity_ids or decision.start is not None:
+            return []
+        return sorted(self._named.get(same_text(decision.text), ()))
+
+    @cached_property
+    def _named(self) -> dict[str, set[str]]:
+        with self._naming_damage():
+            names = pl.read_parquet(self._outputs["entities"] / "names.parquet", glob=False)
+        named = defaultdict(set)
+        for text, entity_id in self.entities.numbered(names)["text", "entity_id"].iter_rows():
+            named[same_text(text)].add(entity_id)
+        return named
 
     def _decided_links(
         self, query: Query, found: list[Link], decisions: Decisions, top: int
@@ -180,6 +202,6 @@ class Answerer:
 
 
 def _usable(rows: Sequence[Query | str], top: int) -> list[Query]:
-    if not 1 <= top <= MAX_TOP:
-        raise KblinkError(f"top is {top}, but must be from 1 to {MAX_TOP:,}.")
+    if not isinstance(top, Integral) or not 1 <= top <= MAX_TOP:
+        raise KblinkError(f"top is {top!r}, but must be a whole number from 1 to {MAX_TOP:,}.")
     return [row for row in rows if isinstance(row, Query)]

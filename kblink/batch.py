@@ -115,6 +115,8 @@ def output_writer(
     path: Path, kb: str, *, raw: bool = False, review: bool = False
 ) -> Iterator[Write]:
     parts: list[pl.DataFrame] = []
+    if review and path.is_file():
+        raise KblinkError(f"{path} exists, and may hold decisions. Name another, or delete it.")
     if path.name.lower().endswith(".sssom.tsv"):
         if review:
             raise KblinkError("--for-review needs a plain table, such as .xlsx, and not SSSOM.")

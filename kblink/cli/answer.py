@@ -1,5 +1,6 @@
 """`map` and `link`."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -98,6 +99,8 @@ def _prepare(
     answerer = Answerer(find(workspace), name)
     if input_file:
         return answerer, Source(input_file, column, sheet, encoding)
+    if texts and len(texts) == 1 and "." in texts[0] and os.path.isfile(texts[0]):  # noqa: PTH113
+        say(f"Taking {texts[0]!r} as a text. To read that file, put --input before it.")
     table = pl.DataFrame({"text": [text.encode(errors="replace").decode() for text in texts or []]})
     return answerer, table.with_columns(context=pl.lit(context)) if context else table
 

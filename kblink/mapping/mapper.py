@@ -65,8 +65,8 @@ class Mapper:
             raise KblinkError(f"There is no model {model!r}. Choose {HYBRID} or {MS_LSTM}.")
         if model not in self.model.calibrations:
             raise KblinkError(
-                "This release has no MS-LSTM. Build it with `--set ms_lstm.enabled=true`, "
-                "or with the default profile."
+                "This release has no MS-LSTM. Run `kblink add NAME --set ms_lstm.enabled=true`, "
+                "then build again."
             )
         return partial(_ms_lstm_alone, MsLstm(view), self.model.calibrations[model])
 

@@ -97,6 +97,13 @@ def overrule(
     )
 
 
+def outgrown(answer: _M, decision: Decision, namesakes: Iterable[str]) -> _M | None:
+    """A NIL decision is asked again once the KB gains an entity of that very name."""
+    new = [] if decision.entity_ids else sorted(set(namesakes) - set(decision.namesakes))
+    said = f"{DECIDED_BY}{decision.author} on {decision.decided_at[:10]} as not in the KB"
+    return _reopened(answer, f"{said}, which now has {new[0]} by this name") if new else None
+
+
 def _reopened(answer: _M, why: str) -> _M:
     """The model's best guess, for a person to decide again."""
     if answer.match_id is None and answer.match_ranking:

@@ -73,8 +73,12 @@ def record_review(
         new, known = [], 0
         for subject, (row, decision) in decisions.items():
             latest = history.in_force.get(subject)
+            decision = decision._replace(namesakes=answerer.namesakes(decision))
             if latest and latest.entity_ids == decision.entity_ids:
-                known += 1
+                if set(decision.namesakes) <= set(latest.namesakes):
+                    known += 1
+                else:
+                    new.append(decision)
             elif latest and not revert and (subject, tuple(decision.entity_ids)) in history.made:
                 refused[row] = (
                     f"{latest.author} has decided otherwise since this answer was given. "

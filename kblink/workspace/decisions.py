@@ -34,6 +34,8 @@ class Decision(NamedTuple):
     """Any of them is right, and the first is the answer. None at all means NIL."""
     author: str
     decided_at: str
+    namesakes: Sequence[str] = ()
+    """For a phrase decided as NIL, the entities that had it as a name, which were turned down."""
 
 
 def review_files(folder: Path) -> list[Path]:

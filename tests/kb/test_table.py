@@ -82,3 +82,13 @@ def test_an_overlong_name_is_skipped_alone(write):
 def test_refusals(write, text, message):
     with pytest.raises(KblinkError, match=message):
         read_kb([write("a.csv", text)])
+
+
+def test_a_table_retires_entities(tmp_path):
+    source = tmp_path / "kb.csv"
+    source.write_text("id,name,Active,replaced by\na,Axe,TRUE,\nb,Adze,no,\nc,Hatchet,,a\n")
+    entities = read_kb([source]).kb.entities
+    assert entities["active", "replaced_by"].rows() == [(True, []), (False, []), (False, ["a"])]
+    source.write_text("id,name,active\na,Axe,perhaps\n")
+    with pytest.raises(KblinkError, match="'a' is 'perhaps'"):
+        read_kb([source])

@@ -5,6 +5,7 @@ import openpyxl
 import polars as pl
 import pytest
 
+from benchmarks.catalogue import catalogue
 from kblink import KblinkError
 from kblink.labels.model import Labels
 from kblink.workspace.config import Workspace
@@ -159,3 +160,16 @@ def test_a_stale_candidate_is_reported_with_its_row(copied):
     texts = copied.write("in.csv", "text,candidates\nfever,AIL:40\nall well,AIL:999\n")
     said = copied.run("link", "ail", "--input", texts).stderr
     assert "1; row 2: candidate AIL:999 is not in the KB" in said
+
+
+def test_a_nil_decision_is_asked_again_when_the_kb_gains_the_name(shop, restock):
+    sheet = shop.write("review.csv", "text,entity_id\nanvil,NIL\noak chair,NIL\n")
+    shop.run("review", "shop", sheet)
+    restock([*catalogue(), {"id": "G:a", "name": "Anvil", "synonyms": "", "description": ""}])
+    gained, turned_down = shop.open("shop").map(["anvil", "oak chair"])
+    assert (gained.match_id, gained.match_status) == ("G:a", "review")
+    assert turned_down.match_status == "none"
+    shop.run("review", "shop", sheet)
+    assert shop.open("shop").map("anvil").match_status == "none"
+    with pytest.raises(KblinkError, match="may hold decisions"):
+        shop.run("map", "shop", "anvil", "--output", sheet, "--for-review")

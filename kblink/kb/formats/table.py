@@ -17,7 +17,18 @@ from kblink.tables.read import read_table
 
 ALIASES: tuple[str, ...] = ("csv", "tsv", "xlsx", "parquet", "jsonl")
 
-_COLUMNS = ("id", "name", "synonyms", "description", "parents", "types", "relations", "popularity")
+_COLUMNS: tuple[str, ...] = (
+    "id",
+    "name",
+    "synonyms",
+    "description",
+    "parents",
+    "types",
+    "relations",
+    "popularity",
+)
+_COLUMNS += ("active", "replaced_by")
+_ACTIVE = dict.fromkeys(["true", "yes", "1", ""], True) | dict.fromkeys(["false", "no", "0"], False)
 _SUFFIXES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".ndjson"}
 
 
@@ -73,9 +84,12 @@ def _read_rows(table: pl.DataFrame, file: SourceFile, draft: Draft) -> None:
             f"{file}: {len(clashes):,} ids, such as {clashes.sort()[0]!r}, have several names. "
             "The first is shown, and the others are synonyms."
         )
+    successors = cells("replaced_by", True, ids=True)
+    active = _active(table, file) & ~pl.col("id").is_in(successors["id"].implode())
     draft.entities.extend(
-        table.select(entity_id="id", active=True, popularity=_popularity(table, file))
+        table.select(entity_id="id", active=active, popularity=_popularity(table, file))
     )
+    draft.listed.extend(successors.select("value", entity_id="id", column=pl.lit("replaced_by")))
     draft.names.extend(names)
     draft.names.extend(texts("synonyms", True, "exact"))
     draft.descriptions.extend(texts("description", False, "definition"))
@@ -97,6 +111,21 @@ def _read_rows(table: pl.DataFrame, file: SourceFile, draft: Draft) -> None:
                     f"{file}: the relations of {entity_id!r} cannot be read. Write them as "
                     '[{"predicate": "part_of", "object": "ID"}].'
                 ) from None
+
+
+def _active(table: pl.DataFrame, file: SourceFile) -> pl.Expr:
+    if "active" not in table.columns:
+        return pl.lit(True)
+    written = as_strings(table["active"], ids=False).fill_null("").str.strip_chars()
+    flags = written.str.to_lowercase().replace_strict(
+        _ACTIVE, default=None, return_dtype=pl.Boolean
+    )
+    if (wrong := flags.is_null()).any():
+        raise KblinkError(
+            f"{file}: the column active of {table['id'].filter(wrong)[0]!r} is "
+            f"{written.filter(wrong)[0]!r}. Write true or false."
+        )
+    return pl.lit(flags)
 
 
 def _popularity(table: pl.DataFrame, file: SourceFile) -> pl.Series | None:
