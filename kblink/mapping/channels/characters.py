@@ -31,10 +31,10 @@ class Characters(Channel):
     name = "characters"
     nil = (1.5, 0.3)
     features: ClassVar = {
-        "characters_names": Feature(0.0, 0.7, similarity=True),
+        "characters_names": Feature(0.0, 0.0, similarity=True),
         "characters_preferred": Feature(2.4, 0.0, similarity=True),
         "characters_labels": Feature(0.0, 0.0, similarity=True, about_use=True),
-        "characters_any": Feature(2.5, 0.3, similarity=True),
+        "characters_any": Feature(2.5, 0.0, similarity=True),
     }
 
     @classmethod

@@ -40,14 +40,14 @@ _stored = lru_cache(maxsize=1)(_Stored)
 class Encoder(Channel):
     name = "encoder"
     needs = "encoder"
-    nil = (5.8, 10.0)
+    nil = (5.8, 15.7)
     features: ClassVar = {
-        "encoder_names": Feature(0.0, 3.0, similarity=True),
-        "encoder_preferred": Feature(0.5, 1.0, similarity=True),
+        "encoder_names": Feature(0.0, 2.8, similarity=True),
+        "encoder_preferred": Feature(0.5, 7.0, similarity=True),
         "encoder_labels": Feature(0.0, 0.0, similarity=True, about_use=True),
-        "encoder_any": Feature(1.8, 1.0, similarity=True),
-        "encoder_definitions": Feature(0.6, 9.0, similarity=True),
-        "encoder_mean": Feature(8.3, 12.0, similarity=True),
+        "encoder_any": Feature(1.8, 1.1, similarity=True),
+        "encoder_definitions": Feature(0.6, 0.0, similarity=True),
+        "encoder_mean": Feature(8.3, 13.4, similarity=True),
     }
 
     def __init__(self, view: View) -> None:

@@ -14,10 +14,10 @@ from kblink.mapping.pairs import Pairs, Phrase
 class Priors(Channel):
     name = "priors"
     features: ClassVar = {
-        # The other features estimate a likelihood, so by Bayes' rule a log prior has weight 1.
-        "popularity": Feature(1.0, 1.0, about_use=True),
-        "children": Feature(0.3, 0.2, about_use=True),
-        "name_length": Feature(-0.7, -0.5, about_use=True),
+        # The other features estimate a likelihood, so by Bayes' rule a log prior weighs about 1.
+        "popularity": Feature(1.0, 0.7, about_use=True),
+        "children": Feature(0.3, 0.4, about_use=True),
+        "name_length": Feature(-0.7, 0.0, about_use=True),
     }
 
     @cached_property

@@ -64,16 +64,16 @@ class WordIndex:
 
 class Words(Channel):
     name = "words"
-    nil = (2.3, 2.5)
+    nil = (2.3, 5.0)
     features: ClassVar = {
-        "words_names": Feature(5.7, 0.5, similarity=True),
+        "words_names": Feature(5.7, 8.3, similarity=True),
         "words_labels": Feature(2.0, 2.0, similarity=True, about_use=True),
-        "words_descriptions": Feature(1.0, 1.5, similarity=True),
-        "words_bm25": Feature(1.0, 2.0, similarity=True),
-        "phrase_in_texts": Feature(0.8, 1.5, similarity=True),
-        "phrase_in_family": Feature(2.5, 1.0, similarity=True),
-        "phrase_in_name": Feature(-6.2, 0.0),
-        "name_in_phrase": Feature(-2.3, 0.0),
+        "words_descriptions": Feature(1.0, 0.0, similarity=True),
+        "words_bm25": Feature(1.0, 1.5, similarity=True),
+        "phrase_in_texts": Feature(0.8, 0.0, similarity=True),
+        "phrase_in_family": Feature(2.5, 2.0, similarity=True),
+        "phrase_in_name": Feature(-6.2, 0.3),
+        "name_in_phrase": Feature(-2.3, -6.9),
     }
 
     @classmethod
