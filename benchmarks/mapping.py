@@ -149,7 +149,7 @@ def main() -> None:
     results: dict[str, dict[str, Any]] = {}
     for task in options.task or TASKS:
         workspace = options.runs / "mapping" / task
-        work = {p: partial(measure, workspace, options.data, task, p) for p in PROFILES}
+        work = {p: partial(measure, workspace, options.data, task, p) for p in PROFILES[::-1]}
         if options.peers:
             work |= {p: partial(measure_peer, workspace, task, p, options.peers) for p in PEERS}
         results[task] = {
