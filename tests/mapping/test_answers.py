@@ -86,10 +86,9 @@ def test_the_context_breaks_the_tie(kb, context, entity):
 
 
 def test_the_parent_is_offered_when_siblings_are_close(kb):
-    frame = pl.DataFrame({"text": ["left and right knee pain"], "candidates": ["AIL:23|AIL:24"]})
-    answer = kb.map(frame).row(0, named=True)
-    assert answer["match_status"] == "review"
-    assert 'their parent "Knee pain" (AIL:22)' in answer["match_evidence"]
+    answer = kb.map("left/right knee pain")
+    assert answer.match_status == "review"
+    assert 'their parent "Knee pain" (AIL:22)' in answer.match_evidence
 
 
 def test_a_retired_name_with_no_replacement_is_explained(kb):
