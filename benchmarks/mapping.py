@@ -41,8 +41,12 @@ def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, A
     harness.kblink(workspace, "build", task, "--force")  # `fast` may follow a better `default`.
     outputs = _live_outputs(workspace, task)
     steps = {folder.parent.name: Output.load(folder) for folder in outputs.values()}
+    labels, metrics = Labels.load(outputs["test_labels"]), harness.live_metrics(workspace, task)
+    # kblink skips a row that has no label, but here every test row counts.
+    top1, labelled = metrics["test/hybrid/top-1"]
+    rows = labelled + labels.unlabelled
     result = {
-        "metrics": harness.live_metrics(workspace, task),
+        "metrics": metrics | {"test/hybrid/top-1": (top1 * labelled / rows, rows)},
         "seconds": {name: output.seconds for name, output in steps.items()},
         "ablation": steps["mapper"].summary.preview,
         "accepted when removed": _accepted_when_removed(outputs),
@@ -52,7 +56,7 @@ def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, A
         harness.kblink(
             workspace, "map", task, "--input", test, "--output", answers, "--top", _DEPTH
         )
-        rankings = pl.read_parquet(answers)["match_ranking"].to_list()
+        rankings = pl.read_parquet(answers)["match_ranking"][labels.table["row"] - 1].to_list()
         result["deep"] = _scored([[entry["id"] for entry in row] for row in rankings], outputs)
     return result
 
@@ -79,10 +83,11 @@ def _live_outputs(workspace: Path, task: str) -> dict[str, Path]:
 
 
 def _scored(rankings: Sequence[Sequence[str]], outputs: dict[str, Path]) -> dict[str, float]:
-    answers = Labels.load(outputs["test_labels"]).table["entity_ids"].to_list()
-    return rank_metrics(
-        np.array([rank_of(*row) for row in zip(rankings, answers, strict=True)]), _DEPTH
-    )
+    labels = Labels.load(outputs["test_labels"])
+    ranks = [
+        rank_of(*row) for row in zip(rankings, labels.table["entity_ids"].to_list(), strict=True)
+    ]
+    return rank_metrics(np.array(ranks + [rank_of([], [])] * labels.unlabelled), _DEPTH)
 
 
 def _accepted_when_removed(outputs: dict[str, Path]) -> float:
