@@ -14,7 +14,7 @@ import polars as pl
 from kblink.compression import ALWAYS_ALLOWED_BYTES, MAX_EXPANSION, open_binary
 from kblink.errors import KblinkError
 from kblink.tables.columns import EXACT_DIGITS, column_key
-from kblink.tables.header import HEAD, announce, column_names, find_header, matches
+from kblink.tables.header import HEAD, announce, column_names, filled, find_header, matches
 
 MAX_CELLS = 50_000_000
 """Counted from A1 to a sheet's last row and column: the parser allocates the empty ones too."""
@@ -108,7 +108,7 @@ def _table(
     position = find_header(rows, expect)
     if position is None:
         return pl.DataFrame(schema={"text": pl.String})
-    above = any("".join(row).strip() for row in rows[:position])
+    above = any(map(filled, rows[:position]))
     announce(rows[position], source.rstrip(","), above, expect)
     is_filled = texts.select(pl.all().str.contains(r"\S").fill_null(False))
     is_data = is_filled.select(

@@ -17,7 +17,7 @@ from kblink.tables.read import read_table
 
 ALIASES: tuple[str, ...] = ("csv", "tsv", "xlsx", "parquet", "jsonl")
 
-_COLUMNS: tuple[str, ...] = (
+_COLUMNS = (
     "id",
     "name",
     "synonyms",
@@ -26,8 +26,9 @@ _COLUMNS: tuple[str, ...] = (
     "types",
     "relations",
     "popularity",
+    "active",
+    "replaced_by",
 )
-_COLUMNS += ("active", "replaced_by")
 _ACTIVE = dict.fromkeys(["true", "yes", "1", ""], True) | dict.fromkeys(["false", "no", "0"], False)
 _SUFFIXES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".ndjson"}
 
