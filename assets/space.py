@@ -30,6 +30,7 @@ def text_features(step: Step) -> Summary:
     settings=("walks", "seed"),
     checks=("entities_connected",),
     kinds=("python",),
+    trains=True,
 )
 def walks(step: Step) -> Summary:
     """Random walks over entities and textual nodes, weighted by λ."""

@@ -31,9 +31,13 @@ def paired_cosines(
     return cosines / SCALE**2
 
 
-def nearest(queries: np.ndarray, index: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(
+    queries: np.ndarray, index: np.ndarray, k: int, device: str = "cpu"
+) -> tuple[np.ndarray, np.ndarray]:
     """For each query, the rows of the k nearest vectors and their cosines, best first."""
     k = min(k, len(index))
+    if device != "cpu" and k and len(queries):
+        return nearest_with_torch(queries, index, k, device)
     rows = np.empty((len(queries), k), dtype=np.int64)
     cosines = np.empty((len(queries), k), dtype=np.float32)
     chunk = max(1, _SCORES_IN_MEMORY // max(1, len(index)))
@@ -43,3 +47,18 @@ def nearest(queries: np.ndarray, index: np.ndarray, k: int) -> tuple[np.ndarray,
             rows[row] = best[np.argsort(-scores[best], kind="stable")[:k]]
             cosines[row] = scores[rows[row]]
     return rows, cosines / SCALE**2
+
+
+def nearest_with_torch(
+    queries: np.ndarray, index: np.ndarray, k: int, device: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same answers from a GPU, on which only the best k of each query leave it."""
+    import torch
+
+    left, right = (torch.as_tensor(v, dtype=torch.float32, device=device) for v in (queries, index))
+    # Folded into the score, the row breaks ties as a stable sort would.
+    places = torch.arange(len(index) - 1, -1, -1, device=device)
+    parts = left.split(max(1, 8 * _SCORES_IN_MEMORY // len(index)))
+    best = torch.cat([((p @ right.T).long() * len(index) + places).topk(k).values for p in parts])
+    scores, place = np.divmod(best.cpu().numpy(), len(index))
+    return len(index) - 1 - place, scores.astype(np.float32) / SCALE**2

@@ -5,9 +5,9 @@ from typing import Any
 
 import dagster as dg
 
-from kblink.devices import available_threads
 from kblink.pipelines import cluster
 from kblink.pipelines.recovery import supervised
+from kblink.training.devices import available_threads
 from kblink.workspace.config import Workspace
 
 # Steps are forked from a process that has these loaded, which saves each of them seconds.

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from kblink.devices import available_threads, claim_device
+from kblink.training.devices import available_threads, claim_device
 from kblink.workspace.config import Workspace
 
 

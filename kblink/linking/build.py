@@ -5,7 +5,6 @@ import polars as pl
 from safetensors.numpy import save_file
 
 from kblink.kb.entities import Entities
-from kblink.linking.arrays import select, unit
 from kblink.linking.concepts import assign_concepts
 from kblink.linking.decision import Decision, prior_answers
 from kblink.linking.encoding import Encoded, encode_entities, encode_mentions
@@ -15,6 +14,8 @@ from kblink.linking.lessons import Lessons
 from kblink.linking.names import NIL
 from kblink.linking.network import count_network, most_frequent_concepts, sightings, tune
 from kblink.linking.reading import Reading
+from kblink.ragged import select
+from kblink.search import unit
 from kblink.text.encoder import choose_encoder, load_encoder
 from kblink.workspace.step import Check, Step, Summary
 
@@ -26,7 +27,7 @@ _UNLABELLED = Check(True, "There are too few labelled mentions to tell.")
 
 def build_mention_encodings(step: Step) -> Summary:
     """Store the pretrained encoder, and its vectors of the examples and the contested entities."""
-    from kblink.precision import mixed_precision
+    from kblink.training.precision import mixed_precision
 
     reading = Reading(step.inputs["mentions"])
     batch, lessons = reading.batch, reading.lessons

@@ -12,10 +12,12 @@ from scipy.sparse import csr_array
 
 from kblink.kb.entities import Entities
 from kblink.kb.model import KnowledgeBase
-from kblink.linking.arrays import Arrays, bags, offsets_of, owners, padded, unit, unit_rows
+from kblink.linking.arrays import Arrays, bags, unit_rows
 from kblink.linking.mentions import Mention
 from kblink.linking.names import without_qualifier
 from kblink.linking.tokens import plain_words
+from kblink.ragged import offsets_of, owners, padded
+from kblink.search import unit
 
 UNKNOWN = 1
 """The id of a word that is not in the vocabulary. 0 is padding."""

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kblink.linking.arrays import Arrays, unit
+from kblink.linking.arrays import Arrays
 from kblink.linking.tokens import tokenise
+from kblink.search import unit
 from kblink.text.encoder import encode, equal_length_batches, load_encoder
 
 if TYPE_CHECKING:
@@ -83,7 +84,8 @@ def encode_mentions(
         texts, truncation=True, max_length=longest, return_offsets_mapping=True
     )
     done = 0
-    for numbers in equal_length_batches(np.array([len(ids) for ids in pieces["input_ids"]])):
+    lengths = np.array([len(ids) for ids in pieces["input_ids"]])
+    for numbers in equal_length_batches(lengths, model.device):
         ids = torch.tensor([pieces["input_ids"][number] for number in numbers], device=model.device)
         with torch.no_grad():
             layers = transformer(input_ids=ids, output_hidden_states=True).hidden_states

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kblink.evaluation.calibration import sigmoid
-from kblink.linking.arrays import bags, unit
+from kblink.linking.arrays import bags
+from kblink.search import unit
 
 _ROUNDS = 24
 _WINDOW = 4

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kblink.linking.arrays import offsets_of, owners, reduce_each
 from kblink.linking.batch import DISTANCE, WINDOW
 from kblink.linking.corpus import UNKNOWN
 from kblink.linking.encoding import MEANING, PASSAGE
@@ -17,6 +16,7 @@ from kblink.linking.knowledge import Scene
 from kblink.linking.memory import mean_and_best, similarities
 from kblink.linking.names import NIL
 from kblink.linking.tokens import Shape
+from kblink.ragged import offsets_of, owners, reduce_each
 from kblink.settings.linking import Linking
 
 

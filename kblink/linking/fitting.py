@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from kblink.linking.arrays import select
 from kblink.linking.features import Feature, features
 from kblink.linking.knowledge import Knowledge, Scene
 from kblink.linking.matcher import Matcher
@@ -19,6 +18,7 @@ from kblink.linking.model import (
 )
 from kblink.linking.ranker import Ranker
 from kblink.linking.training import Choices, Schedule, fit, score
+from kblink.ragged import select
 from kblink.workspace.step import Step
 
 _FOLDS = 3

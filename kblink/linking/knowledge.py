@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from kblink.linking.arrays import bags, unit, unit_rows
+from kblink.linking.arrays import bags, unit_rows
 from kblink.linking.batch import CUE_IDS, DISTANCE, Batch
 from kblink.linking.corpus import Corpus
 from kblink.linking.encoding import MEANING, PASSAGE, USAGE, Encoded
@@ -21,6 +21,7 @@ from kblink.linking.network import (
     conceptualise,
     sightings,
 )
+from kblink.search import unit
 
 _NEARNESS = 1 / np.sqrt(1 + DISTANCE / 4)
 _DOCUMENT_WEIGHT = 0.3

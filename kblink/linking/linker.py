@@ -9,7 +9,6 @@ import polars as pl
 
 from kblink.kb.candidates import candidate_problems
 from kblink.kb.entities import Entities
-from kblink.linking.arrays import select
 from kblink.linking.batch import Batch
 from kblink.linking.decision import Answers
 from kblink.linking.encoding import Encoder, encode_mentions
@@ -21,6 +20,7 @@ from kblink.linking.names import NIL
 from kblink.linking.reading import Reading
 from kblink.linking.stored import load_model
 from kblink.linking.tokens import CACHED_TEXTS
+from kblink.ragged import select
 from kblink.results import Link, Query, Ranked, Status
 
 _PAIRS_TOGETHER = 8192

@@ -6,9 +6,9 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from kblink.linking.arrays import offsets_of, owners, select
 from kblink.linking.batch import Batch
 from kblink.linking.lessons import groups
+from kblink.ragged import offsets_of, owners, select
 
 _KIN = 24
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblink.linking.arrays import log_softmax
 from kblink.linking.batch import DISTANCE, Batch
 from kblink.linking.features import Feature, features
 from kblink.linking.knowledge import Knowledge, Scene
@@ -13,6 +12,7 @@ from kblink.linking.matcher import AGREEMENTS, Matcher, Sizes
 from kblink.linking.names import NIL
 from kblink.linking.ranker import Ranker
 from kblink.linking.training import Choices, score
+from kblink.ragged import log_softmax
 from kblink.settings.linking import Linking
 
 _WINDOW = 12

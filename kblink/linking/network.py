@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from kblink.linking.arrays import Arrays, bags, offsets_of, owners, reduce_each
+from kblink.linking.arrays import Arrays, bags
 from kblink.linking.batch import CUE_IDS, DISTANCE, Batch
 from kblink.linking.corpus import Corpus
 from kblink.linking.names import NIL
 from kblink.linking.walk import walk_networks
+from kblink.ragged import offsets_of, owners, reduce_each
 
 REACH = 10
 """The tokens on each side of a mention that join its network."""

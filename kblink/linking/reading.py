@@ -12,7 +12,6 @@ import polars as pl
 from kblink.kb.entities import Entities
 from kblink.kb.model import KnowledgeBase
 from kblink.labels.model import Labels
-from kblink.linking.arrays import unit
 from kblink.linking.batch import UNLABELLED, Batch, Reader
 from kblink.linking.corpus import (
     UNKNOWN,
@@ -38,6 +37,7 @@ from kblink.linking.lessons import ENOUGH_LABELS, Lessons, plan_lessons
 from kblink.linking.mentions import find_mentions
 from kblink.linking.names import NIL, Names, name_table
 from kblink.linking.tokens import tokenise
+from kblink.search import unit
 from kblink.workspace.step import Check, Step, Summary
 
 _WEAK_FRAGMENTS = 4000

@@ -1,19 +1,20 @@
 """Training a network to choose among each mention's candidates and NIL."""
 
-import json
+import copy
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from kblink.halving import Halving
-from kblink.linking.arrays import owners, select
+from kblink.ragged import owners, select
+from kblink.training.batches import Halving, batch_size
+from kblink.training.checkpoints import Checkpoint
+from kblink.training.precision import mixed_precision
 
 _DECAY = 0.7
 _PATIENCE = 2
@@ -23,12 +24,12 @@ _LEAST_STEPS = 8
 
 @dataclass(frozen=True)
 class Choices:
-    """The inputs of a network. Each mention's pairs lie between two offsets."""
+    """A network's inputs, as arrays or tensors. A mention's pairs lie between two offsets."""
 
     offsets: np.ndarray
-    by_mention: Mapping[str, np.ndarray]
-    by_pair: Mapping[str, np.ndarray]
-    by_entity: Mapping[str, np.ndarray]
+    by_mention: Mapping[str, Any]
+    by_pair: Mapping[str, Any]
+    by_entity: Mapping[str, Any]
     """Rows that the pairs' `candidate` points to."""
 
     def __len__(self) -> int:
@@ -44,14 +45,25 @@ class Choices:
         by_mention = {name: values[rows] for name, values in self.by_mention.items()}
         return type(self)(offsets, by_mention, by_pair, by_entity)
 
+    def to(self, device: torch.device) -> Self:
+        """With its arrays on a GPU, but for the `candidate` numbers that `take` works on."""
+
+        def moved(arrays: Mapping[str, Any]) -> dict[str, Any]:
+            return {
+                name: values if name == "candidate" else torch.as_tensor(values, device=device)
+                for name, values in arrays.items()
+            }
+
+        parts = self.by_mention, self.by_pair, self.by_entity
+        return self if device.type == "cpu" else type(self)(self.offsets, *map(moved, parts))
+
     def tensors(self, like: Tensor) -> dict[str, Tensor]:
         """All inputs by name, with the mention of each pair as `row`."""
         arrays = {**self.by_mention, **self.by_pair, **self.by_entity, "row": owners(self.offsets)}
+        tensors = {name: torch.as_tensor(values) for name, values in arrays.items()}
         return {
-            name: torch.from_numpy(values).to(
-                like.device, like.dtype if values.dtype.kind == "f" else torch.long
-            )
-            for name, values in arrays.items()
+            name: values.to(like.device, like.dtype if values.is_floating_point() else torch.long)
+            for name, values in tensors.items()
         }
 
 
@@ -96,15 +108,19 @@ def fit(
     """Train towards each pair's `target`, keep the epoch that is best on dev, return the losses."""
     like = next(model.parameters())
     optimiser = torch.optim.Adam(model.parameters(), fused=True)
-    curves: dict[str, list[float]] = {"train": [], "dev": []}
-    best = _copy(model)
-    if schedule.checkpoint.exists():
-        best, curves = _resume(schedule.checkpoint, model, optimiser)
-    halving = Halving(schedule.progress)
+    best, halving = copy.deepcopy(model), Halving(schedule.progress)
+    checkpoint = Checkpoint(schedule.checkpoint, [model, best], [optimiser])
+    curves = checkpoint.load() or {"train": [], "dev": []}
+    dev_targets = dev.by_pair["target"] if len(dev) else None
+    train, dev = train.to(like.device), dev.to(like.device)
+    batch = batch_size(schedule.batch, len(train), like.device)
+    rate = schedule.rate * (batch / schedule.batch) ** 0.5
 
     def learn(rows: np.ndarray) -> float:
         inputs = train.take(rows).tensors(like)
-        loss = listwise_loss(model(inputs), inputs["row"], inputs["target"].bool())
+        with mixed_precision(like.device) if like.is_cuda else nullcontext():
+            logits = model(inputs)
+        loss = listwise_loss(logits.to(like.dtype), inputs["row"], inputs["target"].bool())
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -113,21 +129,21 @@ def fit(
     while len(train) and len(curves["train"]) < schedule.epochs and not _stalled(curves["dev"]):
         epoch = len(curves["train"])
         torch.manual_seed(schedule.seed + epoch)
-        optimiser.param_groups[0]["lr"] = schedule.rate * _DECAY**epoch
+        optimiser.param_groups[0]["lr"] = rate * _DECAY**epoch
         model.train()
         total = 0.0
-        size = min(schedule.batch, max(1, len(train) // _LEAST_STEPS))
+        size = min(batch, max(1, len(train) // _LEAST_STEPS))
         for rows in _split(torch.randperm(len(train)).numpy(), size):
             total += halving.learn(learn, rows) * len(rows)
         curves["train"].append(total / len(train))
         if len(dev):
-            arrays = score(model, dev), owners(dev.offsets), dev.by_pair["target"]
+            arrays = score(model, dev), owners(dev.offsets), dev_targets
             curves["dev"].append(listwise_loss(*map(torch.from_numpy, arrays)).item())
         if not len(dev) or curves["dev"][-1] == min(curves["dev"]):
-            best = _copy(model)
-        _save(schedule.checkpoint, model, best, optimiser, curves)
+            best.load_state_dict(model.state_dict())
+        checkpoint.save(curves)
         schedule.progress(f"epoch {epoch + 1}, loss {curves['train'][-1]:.3f}")
-    model.load_state_dict(best)
+    model.load_state_dict(best.state_dict())
     return curves
 
 
@@ -137,35 +153,3 @@ def _split(rows: np.ndarray, size: int) -> list[np.ndarray]:
 
 def _stalled(losses: list[float]) -> bool:
     return bool(losses) and len(losses) - 1 - int(np.argmin(losses)) >= _PATIENCE
-
-
-def _copy(model: nn.Module) -> dict[str, Tensor]:
-    return {name: values.detach().clone() for name, values in model.state_dict().items()}
-
-
-def _save(
-    path: Path,
-    model: nn.Module,
-    best: dict[str, Tensor],
-    optimiser: torch.optim.Optimizer,
-    curves: dict[str, list[float]],
-) -> None:
-    parts = {"last": model.state_dict(), "best": best, **optimiser.state_dict()["state"]}
-    tensors = {f"{part}/{name}": parts[part][name] for part in parts for name in parts[part]}
-    draft = path.with_suffix(".draft")
-    save_file(tensors, draft, {"curves": json.dumps(curves)})
-    draft.replace(path)
-
-
-def _resume(
-    path: Path, model: nn.Module, optimiser: torch.optim.Optimizer
-) -> tuple[dict[str, Tensor], dict[str, list[float]]]:
-    parts: dict[str, dict[str, Tensor]] = {}
-    for key, values in load_file(path).items():
-        part, _, name = key.partition("/")
-        parts.setdefault(part, {})[name] = values.clone()
-    model.load_state_dict(parts["last"])
-    state = {int(part): values for part, values in parts.items() if part.isdigit()}
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-    with safe_open(path, "pt") as file:
-        return parts["best"], json.loads(file.metadata()["curves"])

@@ -9,10 +9,11 @@ from safetensors.numpy import save_file
 from kblink.kb.entities import Entities
 from kblink.mapping.encoder_training import adapt
 from kblink.mapping.index import index_rows
-from kblink.precision import mixed_precision
 from kblink.search import quantise
 from kblink.space.texts import IN_GRAPH, LABEL, NAMES, load_texts
 from kblink.text.encoder import choose_encoder, encode, load_encoder, token_counts
+from kblink.training.batches import batch_size
+from kblink.training.precision import mixed_precision
 from kblink.workspace.step import Check, Step, Summary
 
 _PAIRS_IN_A_BATCH = 48
@@ -39,8 +40,9 @@ def build_encoder(step: Step) -> Summary:
         distinct.search_sorted(pairs[side]).alias(side) for side in ("left", "right")
     )
     batches: list[np.ndarray] = []
-    budget = settings.max_tokens if len(pairs) >= _LEAST_PAIRS else 0
-    for batch in _batches(numbered, entities, settings.epochs, random):
+    size = batch_size(_PAIRS_IN_A_BATCH, len(pairs), model.device)
+    budget = settings.max_tokens * size // _PAIRS_IN_A_BATCH if len(pairs) >= _LEAST_PAIRS else 0
+    for batch in _batches(numbered, entities, size, settings.epochs, random):
         budget -= lengths[np.unique(batch[:, :2])].sum()
         if budget < 0:
             break
@@ -108,7 +110,7 @@ def _pairs(texts: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
 
 
 def _batches(
-    pairs: pl.DataFrame, entities: Entities, epochs: int, random: np.random.Generator
+    pairs: pl.DataFrame, entities: Entities, size: int, epochs: int, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """Batches made of small groups of relatives in the hierarchy: each other's hard negatives."""
     table = pairs.select("left", "right", "entity").to_numpy().astype(np.int64)
@@ -128,7 +130,7 @@ def _batches(
                     group.append(unused)
             used[group] = True
             batch += group
-            if len(batch) >= _PAIRS_IN_A_BATCH:
+            if len(batch) >= size:
                 yield table[batch]
                 batch = []
 

@@ -42,8 +42,8 @@ class MultiSenseLstm(nn.Module):
     ) -> None:
         super().__init__()
         self.sense_shape = (senses, dimensions)
-        self.generic = nn.Embedding(words, dimensions, sparse=True)
-        self.senses = nn.Embedding(words, senses * dimensions, sparse=True)
+        self.generic = nn.Embedding(words, dimensions)
+        self.senses = nn.Embedding(words, senses * dimensions)
         self.w = nn.Parameter(nn.init.xavier_uniform_(torch.empty(attention, dimensions)))
         self.u = nn.Parameter(nn.init.xavier_uniform_(torch.empty(attention, dimensions)))
         self.v = nn.Parameter(nn.init.xavier_uniform_(torch.empty(senses, attention)))
@@ -62,19 +62,19 @@ class MultiSenseLstm(nn.Module):
         probabilities = sense_probabilities(senses, context, self.w, self.u, self.v)
         states, _ = self.lstm(self.dropout((probabilities[..., None] * senses).sum(dim=-2)))
         last = ((words != PAD).sum(dim=1) - 1).clamp(min=0)
-        return self.output(self.dropout(states[torch.arange(len(words)), last]))
+        texts = torch.arange(len(words), device=words.device)
+        return self.output(self.dropout(states[texts, last]))
 
     @torch.no_grad()
     def update_senses(self, words: Tensor, step: float) -> None:
         """Apply eq. 5. As written it grows without limit, so it has a step size and a bound."""
-        present = words != PAD
-        change = sense_change(*self._look_up(words))[present].flatten(1)
-        touched, which, counts = words[present].unique(return_inverse=True, return_counts=True)
-        senses = self.senses.weight[touched].index_add_(
-            0, which, change * step / counts[which, None]
-        )
-        bounded = senses.view(-1, self.sense_shape[1]).renorm(2, 0, MAX_SENSE_NORM)
-        self.senses.weight[touched] = bounded.view_as(senses)
+        table, flat = self.senses.weight, words.flatten()
+        present = (flat != PAD).to(table.dtype)
+        counts = table.new_zeros(len(table)).index_add_(0, flat, present)
+        change = sense_change(*self._look_up(words)).view(len(flat), -1)
+        table.index_add_(0, flat, change * (step * present / counts[flat].clamp(min=1))[:, None])
+        senses = table[flat].view(-1, self.sense_shape[1])
+        table.index_copy_(0, flat, senses.renorm(2, 0, MAX_SENSE_NORM).view(len(flat), -1))
 
     @torch.no_grad()
     def start_from(self, words: Tensor, vectors: Tensor) -> None:
@@ -83,8 +83,10 @@ class MultiSenseLstm(nn.Module):
         self.senses.weight[words] += vectors.repeat(1, self.sense_shape[0])
 
     def _look_up(self, words: Tensor) -> tuple[Tensor, Tensor]:
-        # Looking each word up once keeps the sparse gradients small.
-        distinct, which = words.unique(return_inverse=True)
-        senses = nn.functional.embedding(which, self.senses(distinct))
-        generic = nn.functional.embedding(which, self.generic(distinct))
+        if self.senses.sparse:  # Looking each word up once keeps the sparse gradients small.
+            distinct, which = words.unique(return_inverse=True)
+            senses = nn.functional.embedding(which, self.senses(distinct))
+            generic = nn.functional.embedding(which, self.generic(distinct))
+        else:
+            senses, generic = self.senses(words), self.generic(words)
         return senses.unflatten(-1, self.sense_shape), context_vectors(generic, words != PAD)

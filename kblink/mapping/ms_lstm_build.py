@@ -18,9 +18,10 @@ from kblink.search import nearest, quantise, unit
 from kblink.space.features import terms
 from kblink.space.texts import TRAIN, TUNE, load_texts
 from kblink.space.vectors import Space
+from kblink.training.batches import batch_size
 from kblink.workspace.step import Check, Step, Summary
 
-_MAX_WORDS = 48
+MAX_WORDS = 48
 _MAX_VOCABULARY = 100_000
 _MAX_TUNING_TEXTS = 2000
 # On fewer held-out texts, chance would decide when to stop.
@@ -52,7 +53,7 @@ class TextMapper:
         save_file(weights, folder / "model.safetensors")
 
     def known(self, words: Sequence[str]) -> list[int]:
-        return [self.numbers[word] for word in words if word in self.numbers][:_MAX_WORDS]
+        return [self.numbers[word] for word in words if word in self.numbers][:MAX_WORDS]
 
     def points(self, texts: Sequence[str]) -> np.ndarray:
         return predict(self.model, [self.known(terms(text)) for text in texts])
@@ -61,16 +62,13 @@ class TextMapper:
 def build_ms_lstm(step: Step) -> Summary:
     settings = step.settings.ms_lstm
     space, texts = Space.load(step.inputs["entity_vectors"]), load_texts(step.inputs["texts"])
-    pairs = texts.filter(split=TRAIN).unique(["entity", "text"], maintain_order=True)
-    sentences = [terms(text) for text in pairs["text"]]
-    targets = space.entity_vectors[pairs["entity"].to_numpy()]
-    if settings.anchors:
-        sentences += [feature.split(" ") for feature in space.features]
-        targets = np.concatenate([targets, space.anchor_vectors])
+    anchors = space.features if settings.anchors else []
+    sentences, nodes = training_pairs(texts, anchors, len(space.entity_ids))
+    targets = np.concatenate([space.entity_vectors, space.anchor_vectors])[nodes]
     torch.manual_seed(step.settings.seed)
     shape = settings.model_dump(include={"senses", "dimensions", "attention", "hidden"})
     mapper = TextMapper(
-        _vocabulary(sentences), shape | {"target": targets.shape[1]}, settings.dropout
+        vocabulary_of(sentences), shape | {"target": targets.shape[1]}, settings.dropout
     )
     if settings.warm_start and settings.dimensions == targets.shape[1]:
         _warm_start(mapper, space)
@@ -82,19 +80,21 @@ def build_ms_lstm(step: Step) -> Summary:
     tuning, entities = _tuning_texts(texts), quantise(space.entity_vectors)
 
     def held_out_mrr() -> float:
-        found, _ = nearest(quantise(mapper.points(tuning["text"].to_list())), entities, 100)
+        points = quantise(mapper.points(tuning["text"].to_list()))
+        found, _ = nearest(points, entities, 100, step.device)
         _, positions = np.nonzero(found == tuning["entity"].to_numpy()[:, None])
         return float(np.sum(1 / (positions + 1)) / len(tuning))
 
-    batch_size = min(settings.batch_size, max(1, len(usable) // _LEAST_STEPS_IN_AN_EPOCH))
+    size = min(settings.batch_size, max(1, len(usable) // _LEAST_STEPS_IN_AN_EPOCH))
+    size = batch_size(size, len(usable), torch.device(step.device))
     chosen = settings.model_dump(include={field.name for field in fields(Schedule)})
-    chosen.update(batch_size=batch_size, seed=step.settings.seed)
+    chosen.update(batch_size=size, seed=step.settings.seed)
     curves = train(
         mapper.model.to(step.device),
         [numbered[row] for row in usable],
         unit(targets[usable]),
         Schedule(**chosen),
-        validate=held_out_mrr if len(tuning) >= _LEAST_TUNING_TEXTS else None,
+        validate=held_out_mrr if settings.patience and len(tuning) >= _LEAST_TUNING_TEXTS else None,
         checkpoint=step.scratch / "ms_lstm.safetensors",
         progress=step.progress,
     )
@@ -102,8 +102,8 @@ def build_ms_lstm(step: Step) -> Summary:
     loss = curves["loss"]
     return Summary(
         facts={
-            "pairs": len(pairs),
-            "anchors": len(sentences) - len(pairs),
+            "pairs": len(sentences) - len(anchors),
+            "anchors": len(anchors),
             "vocabulary": len(mapper.vocabulary),
             "epochs": len(loss),
             "device": step.device,
@@ -118,7 +118,16 @@ def build_ms_lstm(step: Step) -> Summary:
     )
 
 
-def _vocabulary(sentences: list[list[str]]) -> list[str]:
+def training_pairs(
+    texts: pl.DataFrame, anchors: list[str], entities: int
+) -> tuple[list[list[str]], np.ndarray]:
+    """The words of each training text and of each anchor, and the node that they lead to."""
+    pairs = texts.filter(split=TRAIN).unique(["entity", "text"], maintain_order=True)
+    sentences = [terms(text) for text in pairs["text"]] + [each.split(" ") for each in anchors]
+    return sentences, np.append(pairs["entity"], entities + np.arange(len(anchors)))
+
+
+def vocabulary_of(sentences: list[list[str]]) -> list[str]:
     words = pl.Series("word", [word for sentence in sentences for word in sentence], pl.String)
     counts = words.value_counts().sort(["count", "word"], descending=[True, False])
     return counts["word"].head(_MAX_VOCABULARY).to_list()

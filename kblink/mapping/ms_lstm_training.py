@@ -10,16 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kblink.checkpoints import load_checkpoint, save_checkpoint
-from kblink.halving import Halving
 from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
-from kblink.precision import mixed_precision
 from kblink.text.encoder import equal_length_batches
+from kblink.training.batches import Halving
+from kblink.training.checkpoints import Checkpoint
+from kblink.training.precision import mixed_precision
+from kblink.training.replay import Replayed, Step
 
 Texts = Sequence[Sequence[int]]
 
 # cuDNN may run the LSTM in float16, where small gradients vanish. Adam ignores the scale.
 _LOSS_SCALE = 256.0
+# A GPU records a step for each width of batch, so widths are rounded up to one of these.
+_WIDTHS = np.array([1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 10_000])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,7 @@ class Schedule:
     sense_step: float
     word_dropout: float
     decay: bool
+    sparse: bool
     seed: int
 
 
@@ -49,19 +53,16 @@ def train(
     device = model.w.device
     words, wanted = pad(texts).to(device), torch.from_numpy(targets).to(device)
     lengths = np.array([len(text) for text in texts])
-    embeddings = [model.generic.weight, model.senses.weight]
-    dense = [p for p in model.parameters() if all(p is not table for table in embeddings)]
-    optimisers = [torch.optim.SparseAdam(embeddings), torch.optim.Adam(dense, fused=True)]
+    optimisers = _optimisers(model, schedule.sparse)
     per_epoch = math.ceil(len(texts) / schedule.batch_size)
     steps = min(schedule.epochs * per_epoch, schedule.max_steps or math.inf)
-    best = copy.deepcopy(model)
-    modules = [model, best]
-    curves = load_checkpoint(checkpoint, modules, optimisers) or {"loss": [], "held-out MRR": []}
+    best, halving = copy.deepcopy(model), Halving(progress)
+    saved = Checkpoint(checkpoint, [model, best], optimisers)
+    curves = saved.load() or {"loss": [], "held-out MRR": []}
     losses, scores = curves["loss"], curves["held-out MRR"]
-    halving = Halving(progress)
 
-    def learn(rows: np.ndarray) -> float:
-        batch = _drop_words(words[rows, : lengths[rows].max()], schedule.word_dropout)
+    def descend(rows: Tensor, width: int) -> Tensor:
+        batch = _drop_words(words[rows, :width], schedule.word_dropout)
         with mixed_precision(device):
             predicted = model(batch)
         loss = mean_squared_error(predicted.float(), wanted[rows])
@@ -71,7 +72,15 @@ def train(
             optimiser.step()
         if schedule.sense_step:
             model.update_senses(batch, schedule.sense_step)
-        return loss.item()
+        return loss.detach()
+
+    run: Step = Replayed(descend) if words.is_cuda else descend
+
+    def learn(rows: np.ndarray) -> float:
+        width = lengths[rows].max()
+        if words.is_cuda:
+            width = _WIDTHS[np.searchsorted(_WIDTHS, width)]
+        return run(torch.from_numpy(rows).to(device), int(width)).item()
 
     for epoch in range(len(losses), math.ceil(steps / per_epoch)):
         if schedule.patience and scores and epoch - 1 - np.argmax(scores) >= schedule.patience:
@@ -84,7 +93,7 @@ def train(
         for step, rows in enumerate(batches, epoch * per_epoch):
             rate = schedule.learning_rate * (min(1, 2 - 2 * step / steps) if schedule.decay else 1)
             for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = rate
+                optimiser.param_groups[0]["lr"].fill_(rate)
             total += halving.learn(learn, rows)
             progress(f"epoch {epoch + 1}, step {step + 1:,} of at most {steps:,}")
         losses.append(round(total / len(batches), 5))
@@ -92,9 +101,19 @@ def train(
             scores.append(round(validate(), 5))
         if not (scores and schedule.patience) or scores[-1] >= max(scores):
             best.load_state_dict(model.state_dict())
-        save_checkpoint(checkpoint, modules, optimisers, curves)
+        saved.save(curves)
     model.load_state_dict(best.state_dict())
     return {name: values for name, values in curves.items() if values}
+
+
+def _optimisers(model: MultiSenseLstm, sparse: bool) -> list[torch.optim.Optimizer]:
+    """The step size is a tensor, so that a recorded step sees it change."""
+    device, rate = model.w.device, torch.tensor(1e-3, device=model.w.device)
+    model.generic.sparse = model.senses.sparse = sparse and device.type == "cpu"
+    tables = [model.generic.weight, model.senses.weight] if model.senses.sparse else []
+    dense = [p for p in model.parameters() if all(p is not table for table in tables)]
+    adam = torch.optim.Adam(dense, rate, fused=True, capturable=device.type == "cuda")
+    return [torch.optim.SparseAdam(tables, rate), adam] if tables else [adam]
 
 
 def mean_squared_error(predicted: Tensor, wanted: Tensor) -> Tensor:
@@ -107,7 +126,7 @@ def predict(model: MultiSenseLstm, texts: Texts) -> np.ndarray:
     """A point for each text; the origin for one with no known word."""
     model.eval()
     points = np.zeros((len(texts), model.output.out_features))
-    for rows in equal_length_batches(np.array([len(text) for text in texts])):
+    for rows in equal_length_batches(np.array([len(text) for text in texts]), model.w.device):
         if texts[rows[0]]:
             words = torch.tensor([texts[row] for row in rows], device=model.w.device)
             points[rows] = model(words).cpu().numpy()
@@ -134,4 +153,5 @@ def _drop_words(words: Tensor, share: float) -> Tensor:
         return words.long()
     kept = (words != PAD) & (torch.rand(words.shape, device=words.device) >= share)
     closed = (words * kept).gather(1, (~kept).argsort(dim=1, stable=True))
-    return closed[:, : max(1, int(kept.sum(dim=1).max()))].long()
+    width = words.shape[1] if words.is_cuda else max(1, int(kept.sum(dim=1).max()))
+    return closed[:, :width].long()

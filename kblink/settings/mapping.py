@@ -81,7 +81,9 @@ class MsLstm(Section):
     decay: bool = True
     """Lower the step size to zero over the second half of training."""
     batch_size: PositiveInt = 128
-    """Texts in a training step."""
+    """Texts in a training step. A GPU takes more, up to 1,024, on a KB that has enough."""
+    sparse: bool = True
+    """On a CPU, update only the words of a batch. Such steps are quicker, but teach less."""
     epochs: PositiveInt = 20
     """The most passes over the training pairs."""
     max_steps: NonNegativeInt = 3000
@@ -98,7 +100,7 @@ class Adaptation(Section):
     epochs: NonNegativeInt = 2
     """The most passes over the pairs. 0 uses the encoder as it was pretrained."""
     max_tokens: NonNegativeInt = 300_000
-    """A budget of training tokens. A core trains on about 1,000 a second."""
+    """A budget of training tokens. A core gets through 1,000 a second. A GPU's budget is larger."""
     learning_rate: PositiveFloat = 0.0001
     """AdamW's peak step size."""
 

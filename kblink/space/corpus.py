@@ -1,5 +1,7 @@
 """The walk corpus on disk: one file for each round, in which every node starts one walk."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,7 +20,8 @@ def build_walks(step: Step) -> Summary:
     settings = step.settings.walks
     entities = Entities.load(step.inputs["entities"])
     features = pl.read_parquet(step.inputs["text_features"] / "text_features.parquet", glob=False)
-    graph, labels = _graph(entities, features)
+    graph, labels = graph_of(entities, features)
+    take_walks = _walker(graph, step.device)
     # At λ = 0 the walks are DeepWalk's, which knows no textual nodes.
     starts = np.arange(len(labels) if settings.lambda_ else len(entities))
     rounds = _rounds(settings, len(starts))
@@ -28,7 +31,7 @@ def build_walks(step: Step) -> Summary:
     for number in range(rounds):
         with (step.output / f"walks-{number:04}.txt").open("wb") as file:
             for part in np.split(random.permutation(starts), range(chunk, len(starts), chunk)):
-                walks = walk(graph, part, settings.length, settings.lambda_, random)
+                walks = take_walks(part, settings.length, settings.lambda_, random)
                 counts += np.bincount(walks[walks != END], minlength=len(labels))
                 _write(walks, file)
         step.progress(f"round {number + 1} of {rounds}")
@@ -59,7 +62,27 @@ def walk_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("walks-*.txt"))
 
 
-def _graph(entities: Entities, features: pl.DataFrame) -> tuple[Graph, list[str]]:
+def read_walks(folder: Path) -> np.ndarray:
+    tables = [
+        pl.read_csv(file, has_header=False, separator=" ", infer_schema=False, glob=False)
+        .select(pl.all().cast(pl.Int32).fill_null(END))
+        .to_numpy(order="c")
+        for file in walk_files(folder)
+    ]
+    return np.concatenate(tables)
+
+
+def _walker(graph: Graph, device: str) -> Callable[..., np.ndarray]:
+    if device == "cpu":
+        return partial(walk, graph)
+    from kblink.space.walks_torch import Walker
+
+    walker = Walker(graph, device)
+    return lambda *arguments: walker.walk(*arguments).cpu().numpy()
+
+
+def graph_of(entities: Entities, features: pl.DataFrame) -> tuple[Graph, list[str]]:
+    """The graph, and each node's entity id or feature."""
     labels = entities.ids + features["feature"].unique().sort().to_list()
     features = entities.numbered(features).with_columns(
         node=pl.col("feature").rank("dense").cast(pl.Int32) + len(entities) - 1

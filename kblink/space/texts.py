@@ -19,9 +19,12 @@ DESCRIPTIONS = ("definition", "comment", "example")
 LABEL = "label"
 
 TRAIN, GRAPH_SEEN, TUNE, REPORT = "train", "graph-seen", "tune", "report"
+HELD_OUT, SEEN = "held-out", "seen"
+"""With `graph-seen`, the protocols."""
 IN_GRAPH = pl.col("split").is_in([TRAIN, GRAPH_SEEN])
 
 _TUNING_PART = 5 / 12
+_SEEN_SAMPLE = 2000
 _LABEL_FOLD = 0.25
 # A context that more of the labels share is a tag, such as "triage note", and no document.
 _LARGEST_DOCUMENT = 0.05
@@ -84,6 +87,17 @@ def held_out(texts: pl.DataFrame, split: str) -> pl.DataFrame:
         folded.filter(split=TRAIN), on=["entity", "folded"], how="anti", maintain_order="left"
     )
     return unseen.filter(pl.col("kind") != LABEL).drop("folded")
+
+
+def protocol_definitions(texts: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """The definitions on which each protocol is measured."""
+    definitions = pl.col("kind") == "definition"
+    seen = texts.filter(definitions, split=TRAIN)
+    return {
+        HELD_OUT: held_out(texts, REPORT).filter(definitions),
+        GRAPH_SEEN: texts.filter(definitions, split=GRAPH_SEEN),
+        SEEN: seen.sample(min(len(seen), _SEEN_SAMPLE), seed=0),
+    }
 
 
 def phrase_labels(labels: Labels) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import regex
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-_TOKENS_IN_A_BATCH = 1024
+_TOKENS_IN_A_BATCH = {"cpu": 1024, "cuda": 65_536}
 _LEAST_TOKENS = 16
 """BLAS sums a smaller matrix product in another order, which shifts the last digits."""
 _LETTER = regex.compile(r"\p{L}")
@@ -59,9 +59,9 @@ def encode(
     vectors = np.zeros((len(texts), model.get_embedding_dimension() or 0), dtype=np.float32)
     lengths, done = token_counts(model, texts), 0
     with torch.no_grad():
-        for rows in equal_length_batches(lengths):
+        for rows in equal_length_batches(lengths, model.device):
             copies = math.ceil(_LEAST_TOKENS / max(1, lengths[rows].sum()))
-            batch = embed(model, [texts[row] for row in rows] * copies)
+            batch = embed(model, tokenised(model, [texts[row] for row in rows] * copies))
             vectors[rows] = batch[: len(rows)].cpu().numpy()
             done += len(rows)
             if progress:
@@ -69,12 +69,16 @@ def encode(
     return vectors
 
 
-def embed(model: "SentenceTransformer", texts: list[str]) -> "torch.Tensor":
+def tokenised(model: "SentenceTransformer", texts: list[str]) -> dict[str, Any]:
+    """The model's inputs, on its device."""
+    features = model.preprocess(texts)
+    return {name: v.to(model.device) if hasattr(v, "to") else v for name, v in features.items()}
+
+
+def embed(model: "SentenceTransformer", features: dict[str, Any]) -> "torch.Tensor":
     """Unit vectors for one batch, with gradients."""
     import torch
-    from sentence_transformers.util import batch_to_device
 
-    features = batch_to_device(model.preprocess(texts), model.device)
     return torch.nn.functional.normalize(model(features)["sentence_embedding"].float(), dim=1)
 
 
@@ -87,9 +91,9 @@ def token_counts(model: "SentenceTransformer", texts: Sequence[str]) -> np.ndarr
     return counts
 
 
-def equal_length_batches(lengths: np.ndarray) -> Iterator[np.ndarray]:
+def equal_length_batches(lengths: np.ndarray, device: "torch.device") -> Iterator[np.ndarray]:
     """Row numbers in batches that need no padding, which costs time and shifts the last digits."""
     for length in np.unique(lengths):
         rows = np.flatnonzero(lengths == length)
-        size = max(1, _TOKENS_IN_A_BATCH // max(1, length))
+        size = max(1, _TOKENS_IN_A_BATCH[device.type] // max(1, length))
         yield from np.split(rows, range(size, len(rows), size))

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 from math import exp, tanh
 
@@ -29,6 +27,7 @@ SCHEDULE = Schedule(
     sense_step=0.001,
     word_dropout=0,
     decay=True,
+    sparse=True,
     seed=0,
 )
 
@@ -107,15 +106,6 @@ def test_one_word_and_no_word_give_no_nan():
     assert not none.any()
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def test_it_learns_texts_that_differ_only_in_order(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no CUDA device")
-    model = small_model().to(device)
-    quietly(model)
-    assert predict(model, TEXTS).argmax(axis=1).tolist() == [0, 1, 2, 3, 4]
-
-
 def test_early_stopping_returns_to_the_best_epoch():
     model, scores, points = small_model(), iter([0.1, 0.5, 0.4, 0.3, 0.9]), []
 
@@ -142,14 +132,6 @@ def test_an_interrupted_training_resumes_to_the_same_model(tmp_path):
     quietly(resumed, schedule, checkpoint=checkpoint, progress=messages.append)
     assert messages[0].startswith("epoch 3")
     assert predict(resumed, TEXTS) == pytest.approx(predict(whole, TEXTS), abs=1e-6)
-
-
-def test_the_training_loops_run_on_a_host_with_only_torch():
-    code = (
-        "import sys, kblink.mapping.ms_lstm_training, kblink.mapping.encoder_training;"
-        "print(sorted({'dagster', 'polars', 'duckdb', 'gensim'} & set(sys.modules)))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
 def test_a_hub_gives_way_to_the_entity_that_is_meant():

@@ -1,4 +1,4 @@
-"""Training on, in smaller batches, when the GPU runs out of memory."""
+"""The size of batches: larger on a GPU, and smaller again when its memory runs out."""
 
 import gc
 from collections.abc import Callable
@@ -7,6 +7,15 @@ import numpy as np
 import torch
 
 from kblink.errors import KblinkError
+
+_LARGEST_BATCH, _LEAST_STEPS = 1024, 100
+
+
+def batch_size(on_cpu: int, examples: int, device: torch.device) -> int:
+    """A GPU takes larger batches, as far as that leaves an epoch enough steps."""
+    if device.type == "cpu":
+        return on_cpu
+    return max(on_cpu, min(_LARGEST_BATCH, examples // _LEAST_STEPS))
 
 
 class Halving:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from kblink.space.walks import END, Graph, walk
+from kblink.space.walks_torch import Walker
 
 # Entities 0-4, and textual nodes 5-7. Entity 2 has no text, 3 no edge, and 4 neither.
 EDGES = np.array([[0, 1], [1, 0], [2, 0], [0, 0]])
@@ -13,8 +14,21 @@ TFIDF = np.array([2.0, 1.0, 3.0, 4.0, 1.0])
 GRAPH = Graph.of(8, EDGES, FEATURES, TFIDF)
 
 
-def transitions(lambda_):
-    walks = walk(GRAPH, np.tile(np.arange(8), 4000), 10, lambda_, np.random.default_rng(0))
+def with_numba(*arguments):
+    return walk(GRAPH, *arguments)
+
+
+def with_torch(device):
+    return lambda *arguments: Walker(GRAPH, device).walk(*arguments).cpu().numpy()
+
+
+@pytest.fixture
+def walkers(device):
+    return [with_torch(device)] + [with_numba] * (device == "cpu")
+
+
+def transitions(walker, lambda_):
+    walks = walker(np.tile(np.arange(8), 4000), 10, lambda_, np.random.default_rng(0))
     counts = Counter(step for row in walks.tolist() for step in pairwise(row) if END not in step)
     totals = Counter()
     for (origin, _), count in counts.items():
@@ -23,7 +37,7 @@ def transitions(lambda_):
 
 
 @pytest.mark.parametrize("lambda_", [0.0, 0.3, 1.0])
-def test_transition_frequencies_follow_equation_2(lambda_):
+def test_transition_frequencies_follow_equation_2(walkers, lambda_):
     expected = {
         (0, 1): (1 - lambda_) / 2,
         (0, 2): (1 - lambda_) / 2,
@@ -43,16 +57,19 @@ def test_transition_frequencies_follow_equation_2(lambda_):
         (7, 3): 1,
     }
     possible = {step: share for step, share in expected.items() if share}
-    assert transitions(lambda_) == pytest.approx(possible, abs=0.02)
+    for walker in walkers:
+        assert transitions(walker, lambda_) == pytest.approx(possible, abs=0.02)
 
 
-def test_a_node_with_no_neighbour_walks_nowhere():
-    assert walk(GRAPH, np.array([4]), 3, 0.5, np.random.default_rng(0)).tolist() == [[4, END, END]]
+def test_a_node_with_no_neighbour_walks_nowhere(walkers):
+    for walker in walkers:
+        assert walker(np.array([4]), 3, 0.5, np.random.default_rng(0)).tolist() == [[4, END, END]]
 
 
-def test_the_seed_decides_the_walks():
-    first, again, other = (
-        walk(GRAPH, np.arange(8), 20, 0.5, np.random.default_rng(seed)) for seed in (1, 1, 2)
-    )
-    assert (first == again).all()
-    assert (first != other).any()
+def test_the_seed_decides_the_walks(walkers):
+    for walker in walkers:
+        first, again, other = (
+            walker(np.arange(8), 20, 0.5, np.random.default_rng(seed)) for seed in (1, 1, 2)
+        )
+        assert (first == again).all()
+        assert (first != other).any()

@@ -1,0 +1,44 @@
+"""Lists of different lengths, laid end to end in one array."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Where each list starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def owners(offsets: np.ndarray) -> np.ndarray:
+    """The list that each item belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def select(offsets: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of some of the lists, and the positions of their items."""
+    lengths = offsets[lists + 1] - offsets[lists]
+    kept = offsets_of(lengths)
+    return kept, np.arange(kept[-1]) + np.repeat(offsets[lists] - kept[:-1], lengths)
+
+
+def reduce_each(operation: np.ufunc, values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each item, the sum or maximum of its list. No list may be empty."""
+    return np.repeat(operation.reduceat(values, offsets[:-1]), np.diff(offsets), axis=0)
+
+
+def argmax_each(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The position of the first largest item of each list."""
+    return np.lexsort((-values, owners(offsets)))[offsets[:-1]]
+
+
+def log_softmax(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    shifted = values - reduce_each(np.maximum, values, offsets)
+    return shifted - np.log(reduce_each(np.add, np.exp(shifted), offsets))
+
+
+def padded(lists: Sequence[Sequence[int]], width: int, filler: int = 0) -> np.ndarray:
+    table = np.full((len(lists), width), filler, dtype=np.int32)
+    for row, items in zip(table, lists, strict=True):
+        row[: len(items)] = items[:width]
+    return table

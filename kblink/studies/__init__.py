@@ -1,0 +1,1 @@
+"""Optional experiments on a KB: those of Kartsaklis et al. (2018), section 4."""

@@ -1,0 +1,1 @@
+"""What every training loop shares: its device, its precision, its batches and its checkpoints."""

@@ -1,0 +1,37 @@
+"""Recording a training step as a CUDA graph. A small model's step is mostly launching kernels."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+Step = Callable[[Tensor, int], Tensor]
+"""Learns from these rows, cut to this width, and returns the loss."""
+
+
+class Replayed:
+    """The step must wait for no result, and nothing but its arguments may decide its shapes."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._recorded: dict[tuple[int, int], tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
+        self._seen: set[tuple[int, int]] = set()
+        self._memory = torch.cuda.graph_pool_handle()
+
+    def __call__(self, rows: Tensor, width: int) -> Tensor:
+        shape = len(rows), width
+        if shape not in self._seen:
+            # The libraries set themselves up in a shape's first step, which cannot be recorded.
+            loss = self._step(rows, width)
+            self._seen.add(shape)
+            return loss
+        with torch.cuda.device(rows.device):
+            if shape not in self._recorded:
+                graph, slot = torch.cuda.CUDAGraph(), rows.clone()
+                with torch.cuda.graph(graph, self._memory, torch.cuda.Stream()):
+                    loss = self._step(slot, width)
+                self._recorded[shape] = graph, slot, loss
+            graph, slot, loss = self._recorded[shape]
+            slot.copy_(rows)
+            graph.replay()
+        return loss

@@ -1,0 +1,167 @@
+"""Each training loop on each device. This folder also runs on a bare GPU host:
+
+python -m pytest --confcutdir tests/devices tests/devices
+"""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.random_models import RandomEncoder, random_choices, random_matcher
+from kblink.linking import training
+from kblink.mapping.encoder_training import adapt
+from kblink.mapping.ms_lstm import MultiSenseLstm
+from kblink.mapping.ms_lstm_training import Schedule, predict, train
+from kblink.search import nearest, nearest_with_torch, quantise, unit
+from kblink.space import skipgram_torch
+from kblink.space.walks import Graph
+from kblink.space.walks_torch import Walker
+from kblink.text.encoder import encode
+from kblink.training.batches import batch_size
+from kblink.training.checkpoints import Checkpoint
+
+TEXTS = [[1, 2], [2, 1], [3], [1, 3, 4], [4, 4, 2, 1, 3]]
+SCHEDULE = Schedule(
+    learning_rate=0.02,
+    batch_size=2,
+    epochs=60,
+    max_steps=0,
+    patience=0,
+    sense_step=0.001,
+    word_dropout=0,
+    decay=True,
+    sparse=False,
+    seed=0,
+)
+
+
+def quiet(message):
+    pass
+
+
+def lstm():
+    torch.manual_seed(0)
+    return MultiSenseLstm(words=5, senses=2, dimensions=8, attention=4, hidden=16, target=5)
+
+
+def trained_lstm(device, schedule=SCHEDULE, **options):
+    model = lstm().to(device)
+    train(model, TEXTS, np.eye(5, dtype=np.float32), schedule, **{"progress": quiet} | options)
+    return model
+
+
+def test_skipgram_keeps_two_cliques_apart_and_resumes(device, tmp_path):
+    pairs = [(a, b) for a in range(12) for b in range(a) if a // 6 == b // 6]
+    graph = Graph.of(13, np.array(pairs), np.zeros((0, 2), int), np.zeros(0))
+    walks = Walker(graph, device).walk(np.arange(400) % 13, 8, 0.0, np.random.default_rng(0))
+    options = {"dimensions": 16, "window": 3, "negative": 5, "epochs": 1, "seed": 0}
+    vectors, losses = skipgram_torch.train(walks, 13, **options, progress=quiet)
+    assert losses[-1] < losses[0]
+    centred = unit(vectors[:12] - vectors[:12].mean(axis=0))
+    assert ((centred @ centred[0] > 0) == (np.arange(12) < 6)).all()
+
+    def kill(message):
+        raise KeyboardInterrupt
+
+    options["checkpoint"], messages = tmp_path / "state", []
+    with pytest.raises(KeyboardInterrupt):
+        skipgram_torch.train(walks, 13, **options, progress=kill)
+    resumed, _ = skipgram_torch.train(walks, 13, **options, progress=messages.append)
+    assert len(messages) == len(losses) - 1
+    assert resumed == pytest.approx(vectors, abs=0.05)
+
+
+def test_the_skipgram_loss_is_equation_1(device):
+    model = skipgram_torch.Skipgram(3, 1, window=2, negative=5).to(device)
+    model.nodes.weight.data[:, 0] = torch.tensor([1.0, 2, 0.5])
+    model.contexts.weight.data[:, 0] = torch.tensor([0.5, -1, 2])
+    loss = model(torch.tensor([[0, 1, -1]], device=device), torch.tensor([[2]], device=device))
+    near = np.logaddexp(0, 1) + np.logaddexp(0, -1)  # 0 beside 1, and 1 beside 0.
+    far = np.logaddexp(0, 2) + np.logaddexp(0, 4)
+    assert loss.item() == pytest.approx((near + 5 * far) / 2, rel=1e-5)
+
+
+@pytest.mark.parametrize("sparse", [True, False])
+def test_ms_lstm_learns_texts_that_differ_only_in_order(device, sparse):
+    model = trained_lstm(device, replace(SCHEDULE, sparse=sparse))
+    assert predict(model, TEXTS).argmax(axis=1).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_ms_lstm_trains_alike_on_both_devices(gpu):
+    schedule = replace(SCHEDULE, epochs=6)
+    on_cpu, on_gpu = (predict(trained_lstm(each, schedule), TEXTS) for each in ("cpu", gpu))
+    assert abs(on_cpu - predict(lstm(), TEXTS)).max() > 0.2
+    assert on_gpu == pytest.approx(on_cpu, abs=0.03)
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_model_from_one_device_loads_on_the_other(gpu, way, tmp_path):
+    first, second = ("cpu", gpu)[::way]
+    model, loaded = trained_lstm(first), lstm().to(second)
+    Checkpoint(tmp_path / "model", [model], []).save({})
+    Checkpoint(tmp_path / "model", [loaded], []).load()
+    assert predict(loaded, TEXTS) == pytest.approx(predict(model, TEXTS), abs=0.005)
+
+
+def test_an_interrupted_ms_lstm_resumes_to_the_same_model(device, tmp_path):
+    schedule, checkpoint, messages = replace(SCHEDULE, epochs=6), tmp_path / "state", []
+
+    def interrupt(message):
+        if message.startswith("epoch 3"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        trained_lstm(device, schedule, checkpoint=checkpoint, progress=interrupt)
+    resumed = trained_lstm(device, schedule, checkpoint=checkpoint, progress=messages.append)
+    assert messages[0].startswith("epoch 3")
+    whole = trained_lstm(device, schedule)
+    assert predict(resumed, TEXTS) == pytest.approx(predict(whole, TEXTS), abs=1e-3)
+
+
+def test_the_encoder_learns_which_texts_belong_together(device):
+    torch.manual_seed(0)
+    model, texts = RandomEncoder(layers=1).to(device), [f"{n} " * (1 + n % 3) for n in range(16)]
+    batch = np.column_stack([np.arange(8), np.arange(8, 16), np.arange(8)])
+    adapt(model, texts, 1 + np.arange(16) % 3, [batch] * 15, learning_rate=1e-3, progress=quiet)
+    vectors = encode(model, texts)
+    assert (vectors[:8] @ vectors[8:].T).argmax(axis=1).tolist() == list(range(8))
+
+
+def test_the_matcher_learns_and_scores_alike_on_the_cpu(device, tmp_path):
+    torch.manual_seed(0)
+    model, dev = random_matcher().to(device), random_choices(100, 20, seed=1)
+    schedule = training.Schedule(2, 32, 0.01, 0, tmp_path / "state", quiet)
+    losses = training.fit(model, random_choices(600, 20), dev, schedule)["train"]
+    assert losses[1] < losses[0]
+    assert training.score(model, dev) == pytest.approx(training.score(model.cpu(), dev), abs=1e-3)
+
+
+def test_search_gives_the_same_answers_and_ties(device):
+    random = np.random.default_rng(0)
+    index = quantise(random.normal(size=(200, 16)))[random.integers(200, size=500)]
+    queries = quantise(np.vstack([random.normal(size=(30, 16)), np.zeros(16)]))
+    for k in (1, 7, 500):
+        found = zip(
+            nearest_with_torch(queries, index, k, device), nearest(queries, index, k), strict=True
+        )
+        assert all(np.array_equal(*both) for both in found)
+
+
+def test_only_a_gpu_takes_larger_batches():
+    assert batch_size(64, 10**6, torch.device("cpu")) == 64
+    assert [batch_size(64, n, torch.device("cuda")) for n in (500, 30_000, 10**6)] == [
+        64,
+        300,
+        1024,
+    ]
+
+
+def test_the_benchmark_needs_only_what_a_bare_host_has():
+    absent = ["dagster", "polars", "duckdb", "gensim", "scipy", "sklearn", "pydantic", "pandas"]
+    absent += ["sentence_transformers", "pyarrow"]
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import benchmarks.gpu"
+    subprocess.run([sys.executable, "-c", code], check=True)
