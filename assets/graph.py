@@ -8,6 +8,7 @@ from kblink.assets.mapping import MAPPING
 from kblink.assets.sources import SOURCES
 from kblink.assets.space import SPACE
 from kblink.assets.step import StepSpec, step
+from kblink.assets.studies import STUDIES
 from kblink.settings import Settings
 from kblink.workspace.config import Workspace
 from kblink.workspace.downloads import is_url
@@ -15,7 +16,7 @@ from kblink.workspace.files import file_digests
 from kblink.workspace.step import Step, Summary
 from kblink.workspace.store import Output
 
-_TASKS = {"map": SPACE + MAPPING, "link": LINKING}
+_TASKS = {"map": SPACE + MAPPING + STUDIES, "link": LINKING}
 
 
 @step(settings=("profile", "precision"), checks=("keeps_up_with_baseline",), kinds=("python",))

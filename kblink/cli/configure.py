@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # A source up to this size is read at once, so that its faults show before anything is written.
 _READ_AT_ONCE = 8_000_000
+_FILES = ("labels", "dev", "test", "studies.classes", "studies.word_vectors")
 _READ_BY = ("sources", "format", "roots", "languages", "reading.")
 
 
@@ -80,9 +81,7 @@ def add(
     for key, value in changes.items():
         if key == "sources" and value:
             changes[key] = [opened.written(source) for source in value]
-        elif value and (
-            key in ("labels", "dev", "test") or (key == "encoder" and Path(value).is_dir())
-        ):
+        elif value and (key in _FILES or (key == "encoder" and Path(value).is_dir())):
             changes[key] = opened.written(value)
     opened.update(name, changes, partial(_verify, opened, list(changes)))
     say(f"{'Added' if is_new else 'Changed'} {name}. Next: kblink build {name}")
@@ -130,11 +129,11 @@ def _verify(workspace: "Workspace", changed: list[str], settings: "Settings") ->
         from kblink.pipelines.automation import build_schedule
 
         build_schedule("any", settings)
-    for key in ("labels", "dev", "test"):
-        if key in changed and (written := getattr(settings, key)):
+    for key in _FILES:
+        if key in changed and (written := settings.pick((key,))[key]):
             path = workspace.path(written)
             if not path.is_file() or not path.stat().st_size:
-                raise KblinkError(f"The --{key} file {path} is missing or empty.")
+                raise KblinkError(f"The {key} file {path} is missing or empty.")
     if not any(key.startswith(_READ_BY) for key in changed):
         return
     for url in filter(is_url, settings.sources):

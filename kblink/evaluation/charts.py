@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.axes import Axes
 
 _INK, _MUTED = "#2456a6", "#8a8f98"
+_COLOURS = ("#2456a6", "#e69f00", "#009e73", "#cc3311", "#8e5ea2", "#56b4e9", "#7a5230", "#ee77aa")
+_OTHER = "#c9ccd1"
 _BINS = 10
 
 
@@ -42,10 +45,37 @@ def trust_chart(confidence: np.ndarray, right: np.ndarray, target: float) -> str
     return _address(coverage)
 
 
-def _panels(count: int) -> list["Axes"]:
+def lambda_chart(curves: Mapping[str, Mapping[float, float]]) -> str:
+    panels = _panels(len(curves))
+    for axes, (name, accuracy) in zip(panels, curves.items(), strict=True):
+        axes.plot(list(accuracy), list(accuracy.values()), color=_INK, marker="o")
+        axes.set(title=name, xlabel="λ", xlim=(-0.03, 1.03))
+    return _address(panels[0])
+
+
+def maps_chart(points: "pl.DataFrame") -> tuple[str, dict[str, str]]:
+    """A panel for each `title`, and the colour of each `class`.
+
+    The page draws the legend, since a browser has fonts for every script.
+    """
+    sizes = points.filter(points["class"] != "")["class"].value_counts()
+    largest = sizes.sort("count", "class", descending=[True, False])["class"]
+    colours = dict(zip(largest, _COLOURS, strict=False))
+    maps = points.partition_by("title")
+    panels = _panels(len(maps), (5.0, 4.2))
+    for axes, one in zip(panels, maps, strict=True):
+        painted = [colours.get(name, _OTHER) for name in one["class"]]
+        axes.scatter(one["x"], one["y"], s=11, c=painted, linewidths=0)
+        axes.set_title(one["title"][0])
+        axes.set_axis_off()
+    rest = {"other": _OTHER} if set(points["class"]) - set(colours) else {}
+    return _address(panels[0]), rest | colours if "other" in colours else colours | rest
+
+
+def _panels(count: int, size: tuple[float, float] = (3.8, 2.8)) -> list["Axes"]:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(3.8 * count, 2.8), layout="constrained")
+    figure = Figure(figsize=(size[0] * count, size[1]), layout="constrained")
     panels = list(figure.subplots(1, count, squeeze=False)[0])
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)

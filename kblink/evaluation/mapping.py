@@ -19,13 +19,19 @@ from kblink.mapping.model import HYBRID
 from kblink.mapping.pairs import phrase_of
 from kblink.mapping.tfidf import top_products
 from kblink.results import Match, Query
-from kblink.space.texts import GRAPH_SEEN, REPORT, SYNONYMS, TRAIN, held_out, load_texts
+from kblink.space.texts import (
+    HELD_OUT,
+    REPORT,
+    SEEN,
+    SYNONYMS,
+    held_out,
+    load_texts,
+    protocol_definitions,
+)
 from kblink.text.normal_forms import same_text
 
-HELD_OUT = "held-out"
 TFIDF = "tf-idf"
 _DEPTH = 100
-_SEEN_SAMPLE = 500
 
 
 @dataclass
@@ -39,23 +45,15 @@ def evaluate_mapping(
     outputs: Mapping[str, Path], entities: Entities, progress: Callable[[str], None]
 ) -> Findings:
     findings, texts = Findings(), load_texts(outputs["texts"])
-    kinds = {
-        "definitions": pl.col("kind") == "definition",
-        "synonyms": pl.col("kind").is_in(SYNONYMS),
-    }
-    held = {
-        name: text_examples(held_out(texts, REPORT).filter(kind)) for name, kind in kinds.items()
-    }
+    definitions = protocol_definitions(texts)
+    synonyms = text_examples(held_out(texts, REPORT).filter(pl.col("kind").is_in(SYNONYMS)))
     hiding = Mapper(outputs, entities, "", hide_held_out=True)
-    progress("mapping the held-out texts")
-    if held["definitions"]:
-        _measure(findings, hiding, HELD_OUT, held["definitions"])
+    for protocol, rows in definitions.items():
+        progress(f"mapping the {protocol} definitions")
+        _measure(findings, hiding, protocol, text_examples(rows), hybrid=protocol != SEEN)
     _measure(
-        findings, hiding, HELD_OUT, held["synonyms"], "/synonyms" if held["definitions"] else ""
+        findings, hiding, HELD_OUT, synonyms, "/synonyms" if len(definitions[HELD_OUT]) else ""
     )
-    for protocol, split in (("graph-seen", GRAPH_SEEN), ("seen", TRAIN)):
-        examples = text_examples(texts.filter(kinds["definitions"], split=split), _SEEN_SAMPLE)
-        _measure(findings, hiding, protocol, examples, hybrid=False)
 
     del hiding
     whole = Mapper(outputs, entities, "")

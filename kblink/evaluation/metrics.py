@@ -1,9 +1,14 @@
 """Accuracy of rankings."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
+
+from kblink.workspace.history import METRICS
+from kblink.workspace.step import Summary
 
 _Z_95 = 1.959964
 
@@ -17,6 +22,18 @@ class Metric(NamedTuple):
     metric: str
     value: float
     n: int
+
+
+def write_metrics(folder: Path, metrics: Sequence[Metric]) -> None:
+    pl.DataFrame(metrics, schema=METRICS, orient="row").write_parquet(folder / "metrics.parquet")
+
+
+def read_metrics(folder: Path) -> list[Metric]:
+    return [Metric(*row) for row in pl.read_parquet(folder / "metrics.parquet", glob=False).rows()]
+
+
+def summary_of(metrics: Sequence[Metric]) -> Summary:
+    return Summary(preview=[m._replace(value=round(m.value, 4))._asdict() for m in metrics])
 
 
 def rank_of(ranking: Sequence[str], right: Collection[str]) -> float:

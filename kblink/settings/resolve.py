@@ -21,6 +21,7 @@ from kblink.settings.mapping import (
 from kblink.settings.operations import Gate, Schedule, Watch
 from kblink.settings.reading import Reading
 from kblink.settings.section import Section
+from kblink.settings.studies import Studies
 
 Task = Literal["map", "link"]
 _S = TypeVar("_S", bound=Section)
@@ -75,6 +76,7 @@ class Settings(Section):
     ms_lstm: MsLstm = Field(default_factory=MsLstm)
     adaptation: Adaptation = Field(default_factory=Adaptation)
     linking: Linking = Field(default_factory=Linking)
+    studies: Studies = Field(default_factory=Studies)
 
     def pick(self, keys: tuple[str, ...]) -> dict[str, Any]:
         """The values of these dotted keys, and of all the keys in these sections."""
@@ -100,7 +102,10 @@ def resolve(written: Mapping[str, Any]) -> Settings:
     given = dict(flatten(written))
     profile = str(given.get("profile", "default"))
     values = MAPPING_PROFILES.get(profile, {}) | LINKING_PROFILES.get(profile, {}) | given
-    return _validate(Settings, values)
+    settings = _validate(Settings, values)
+    if settings.studies.senses and not settings.ms_lstm.enabled:
+        raise KblinkError("studies.senses compares with MS-LSTM. Add `--set ms_lstm.enabled=true`.")
+    return settings
 
 
 def resolve_workspace(written: Mapping[str, Any]) -> WorkspaceSettings:

@@ -1,6 +1,7 @@
 """Skip-gram in large batches, for a GPU (Kartsaklis et al. 2018, eq. 1)."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from kblink.training.batches import Halving
 from kblink.training.checkpoints import Checkpoint
 from kblink.training.precision import mixed_precision
 
-_RATE = 0.02
+FIRST_RATE, LAST_RATE = 0.05, 0.0005
+_MOST_STEPS_AT_ONCE = 4
+"""A batch may hold a common node thousands of times, and that many steps at once would diverge."""
 _LARGEST_BATCH, _LEAST_STEPS = 4096, 400
 _NOISE_NODES = 32
 """The nodes of a walk share their negative samples, so that scoring is one matrix product."""
@@ -30,7 +33,7 @@ class Skipgram(nn.Module):
         nn.init.zeros_(self.contexts.weight)
 
     def forward(self, walks: Tensor, noise: Tensor) -> Tensor:
-        """Eq. 1 with negative sampling, as a loss for each pair of a node and a context."""
+        """Eq. 1 with negative sampling, summed over the pairs of a node and a context."""
         present, walks = walks != END, walks.clamp(min=0)
         weights = self._window_weights(walks) * (present[:, :, None] & present[:, None])
         with mixed_precision(walks.device):
@@ -38,7 +41,16 @@ class Skipgram(nn.Module):
         near, far = scores.float().split([walks.shape[1], noise.shape[1]], dim=2)
         attraction = (weights * softplus(-near)).sum()
         repulsion = (weights.sum(dim=2) * softplus(far).mean(dim=2)).sum()
-        return (attraction + self.negative * repulsion) / weights.sum().clamp(min=1)
+        return attraction + self.negative * repulsion
+
+    @torch.no_grad()
+    def descend(self, walks: Tensor, noise: Tensor, rate: float) -> None:
+        """Take word2vec's steps for a whole batch, from the gradients of `forward`."""
+        for table, used in ((self.nodes, walks), (self.contexts, torch.cat([walks, noise], dim=1))):
+            uses = torch.bincount(used.flatten() + 1, minlength=table.num_embeddings + 1)[1:]
+            damping = (uses / _MOST_STEPS_AT_ONCE).clamp(min=1)[:, None]
+            assert table.weight.grad is not None
+            table.weight.addcdiv_(table.weight.grad, damping, value=-rate)
 
     def _window_weights(self, walks: Tensor) -> Tensor:
         """How often two positions meet in word2vec, which draws each window's width at random."""
@@ -63,28 +75,27 @@ def train(
     device = walks.device
     torch.manual_seed(seed)
     model = Skipgram(nodes, dimensions, window, negative).to(device)
-    # Plain gradient descent diverges here: a batch holds a common node thousands of times.
-    optimiser = torch.optim.Adam(model.parameters(), eps=1e-12, fused=True)
     frequency = torch.bincount(walks[walks != END], minlength=nodes).double() ** _NOISE_POWER
     cumulative = frequency.cumsum(dim=0) / frequency.sum()
-    saved, halving = Checkpoint(checkpoint, [model], [optimiser]), Halving(progress)
+    saved, halving = Checkpoint(checkpoint, [model], []), Halving(progress)
     losses = (saved.load() or {"loss": []})["loss"]
 
-    def learn(rows: np.ndarray) -> float:
+    def learn(rate: float, rows: np.ndarray) -> float:
         luck = torch.rand(len(rows), _NOISE_NODES, dtype=torch.double, device=device)
-        loss = model(walks[rows].long(), torch.searchsorted(cumulative, luck).clamp(max=nodes - 1))
-        optimiser.zero_grad()
+        batch = walks[rows].long(), torch.searchsorted(cumulative, luck).clamp(max=nodes - 1)
+        loss = model(*batch)
+        model.zero_grad()
         loss.backward()
-        optimiser.step()
-        return loss.item()
+        model.descend(*batch, rate)
+        return loss.item() / batch[0].numel() / (window + 1)  # About the loss of one pair.
 
     batches = _batches(len(walks), epochs, np.random.default_rng(seed))
     for first in range(len(losses) * _STEPS_IN_A_ROUND, len(batches), _STEPS_IN_A_ROUND):
         torch.manual_seed(seed + first)
         round_losses = []
         for step, rows in enumerate(batches[first : first + _STEPS_IN_A_ROUND], first):
-            optimiser.param_groups[0]["lr"] = _RATE * (1 - step / len(batches))
-            round_losses.append(halving.learn(learn, rows))
+            rate = FIRST_RATE + (LAST_RATE - FIRST_RATE) * step / len(batches)
+            round_losses.append(halving.learn(partial(learn, rate), rows))
         losses.append(round(float(np.mean(round_losses)), 4))
         saved.save({"loss": losses})
         progress(f"step {step + 1:,} of {len(batches):,}, loss {losses[-1]:.3f}")

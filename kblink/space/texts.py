@@ -24,7 +24,7 @@ HELD_OUT, SEEN = "held-out", "seen"
 IN_GRAPH = pl.col("split").is_in([TRAIN, GRAPH_SEEN])
 
 _TUNING_PART = 5 / 12
-_SEEN_SAMPLE = 2000
+_SEEN_SAMPLE = 500
 _LABEL_FOLD = 0.25
 # A context that more of the labels share is a tag, such as "triage note", and no document.
 _LARGEST_DOCUMENT = 0.05

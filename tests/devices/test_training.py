@@ -82,7 +82,7 @@ def test_the_skipgram_loss_is_equation_1(device):
     loss = model(torch.tensor([[0, 1, -1]], device=device), torch.tensor([[2]], device=device))
     near = np.logaddexp(0, 1) + np.logaddexp(0, -1)  # 0 beside 1, and 1 beside 0.
     far = np.logaddexp(0, 2) + np.logaddexp(0, 4)
-    assert loss.item() == pytest.approx((near + 5 * far) / 2, rel=1e-5)
+    assert loss.item() == pytest.approx(near + 5 * far, rel=1e-5)
 
 
 @pytest.mark.parametrize("sparse", [True, False])

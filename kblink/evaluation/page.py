@@ -1,0 +1,128 @@
+"""A build's report, as one self-contained HTML page."""
+
+from itertools import groupby
+from typing import Any
+
+import jinja2
+import polars as pl
+
+from kblink.evaluation.charts import curves_chart, lambda_chart, maps_chart, trust_chart
+from kblink.evaluation.metrics import Metric, wilson_interval
+from kblink.evaluation.space_map import broad_types, space_map
+from kblink.kb.entities import Entities
+from kblink.space.vectors import Space
+from kblink.workspace.step import Step
+from kblink.workspace.store import Output
+
+_PROTOCOLS = {
+    "held-out": "Texts of the KB that neither the graph nor any model saw.",
+    "test": "The test labels. Nothing is tuned on them.",
+    "dev": "The dev labels, on which the confidence is calibrated.",
+    "graph-seen": "Definitions that fed the graph, but not MS-LSTM. This flatters a model.",
+    "seen": "Definitions that were trained on. This only shows that a model can remember.",
+}
+_ERRORS_SHOWN = 15
+_LEAST_FOR_A_MAP = 40
+
+
+def page(
+    step: Step, entities: Entities, metrics: list[Metric], answers: dict[str, pl.DataFrame]
+) -> str:
+    loaded = {name: Output.load(folder) for name, folder in step.inputs.items()}
+    outputs = {
+        name: loaded[name] for name in {o.folder: n for n, o in reversed(loaded.items())}.values()
+    }
+    closest = next(
+        (p for p in ("test", "dev", "held-out/synonyms", "held-out") if p in answers), None
+    )
+    trust = None
+    if closest:
+        table = answers[closest]
+        # The confidence is that of the best candidate, which is wrong where NIL is right.
+        confidence = table["confidence"].to_numpy()
+        right = (table["right"] & ~table["is_nil"]).to_numpy()
+        errors = table.filter(~pl.col("right")).unique("text", maintain_order=True)
+        trust = {
+            "protocol": closest.replace("/", " "),
+            "chart": trust_chart(confidence, right, step.settings.precision),
+            "errors": errors.sort("confidence", "text", descending=True)
+            .head(_ERRORS_SHOWN)
+            .to_dicts(),
+        }
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("kblink", "evaluation"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return environment.get_template("report.html").render(
+        kb=step.kb,
+        settings=step.settings,
+        tables=_tables([m for m in metrics if m.task != "classify"]),
+        maps=_maps(step, entities),
+        lambdas=_lambdas([m for m in metrics if m.task == "classify"]),
+        senses=_senses(step),
+        trust=trust,
+        outputs=dict(reversed(outputs.items())),
+        curves_chart=curves_chart,
+    )
+
+
+def _maps(step: Step, entities: Entities) -> tuple[str, dict[str, str]] | None:
+    if "lambda_study" in step.inputs:
+        return maps_chart(pl.read_parquet(step.inputs["lambda_study"] / "maps.parquet", glob=False))
+    if "entity_vectors" not in step.inputs or len(entities) < _LEAST_FOR_A_MAP:
+        return None
+    step.progress("drawing the entity space")
+    points = space_map(
+        Space.load(step.inputs["entity_vectors"]).entity_vectors, broad_types(entities)
+    )
+    return maps_chart(points.with_columns(title=pl.lit(f"λ = {step.settings.walks.lambda_:g}")))
+
+
+def _lambdas(metrics: list[Metric]) -> dict[str, Any] | None:
+    curves: dict[str, dict[float, float]] = {}
+    rows: dict[float, dict[str, str]] = {}
+    for metric in metrics:
+        lambda_ = float(metric.model.split()[-1])
+        curves.setdefault(metric.metric, {})[lambda_] = metric.value
+        rows.setdefault(lambda_, {"λ": f"{lambda_:g}"})[metric.metric] = f"{metric.value:.3f}"
+    return {"chart": lambda_chart(curves), "rows": list(rows.values())} if metrics else None
+
+
+def _senses(step: Step) -> dict[str, list[list[str]]]:
+    if "ms_lstm" not in step.inputs:
+        return {}
+    from kblink.evaluation.word_senses import sense_neighbours
+    from kblink.mapping.ms_lstm_build import TextMapper
+
+    names = pl.read_parquet(step.inputs["names"] / "names.parquet", glob=False)["text"]
+    return sense_neighbours(TextMapper.load(step.inputs["ms_lstm"]), names)
+
+
+def _tables(metrics: list[Metric]) -> list[dict[str, Any]]:
+    """One for each task, protocol and slice of the rows, with a row for each model."""
+
+    def table_of(metric: Metric) -> tuple[bool, int, str]:
+        part = metric.metric.partition("/")[2]
+        return metric.task != "map", list(_PROTOCOLS).index(metric.protocol), part
+
+    tables = []
+    for (_, _, part), members in groupby(sorted(metrics, key=table_of), key=table_of):
+        rows: dict[str, dict[str, Metric]] = {}
+        for metric in members:
+            rows.setdefault(metric.model, {})[metric.metric.partition("/")[0]] = metric
+        tables.append(
+            {
+                "title": f"{metric.task}: {metric.protocol}" + (f", {part}" if part else ""),
+                "meaning": "Only the texts that no training label has."
+                if part == "unseen"
+                else _PROTOCOLS[metric.protocol],
+                "columns": list(dict.fromkeys(name for row in rows.values() for name in row)),
+                "rows": rows,
+                "intervals": {
+                    model: wilson_interval(row["top-1"].value, row["top-1"].n)
+                    for model, row in rows.items()
+                },
+            }
+        )
+    return tables
