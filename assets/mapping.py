@@ -42,6 +42,7 @@ def encoder(step: Step) -> Summary:
         *("text_features", "entity_vectors", "ms_lstm", "encoder"),
     ),
     settings=("precision", "hub_discount", "seed"),
+    version=2,
     checks=("meets_precision",),
     kinds=("python",),
 )

@@ -32,7 +32,7 @@ from kblink.training.precision import mixed_precision
 
 # The settings themselves need pydantic. A test keeps these equal to them.
 WALKS = {"lambda": 1.0, "length": 20, "per_node": 10}
-SKIPGRAM = {"dimensions": 150, "window": 5, "negative": 5, "epochs": 5}
+SKIPGRAM = {"dimensions": 150, "window": 5, "negative": 5, "epochs": 5, "learning_rate": 0.05}
 SHAPE = {"senses": 3, "dimensions": 150, "attention": 50, "hidden": 200}
 SCHEDULE: dict[str, Any] = {
     **{"learning_rate": 0.001, "batch_size": 1024, "epochs": 60, "max_steps": 0, "patience": 0},

@@ -18,8 +18,13 @@ def owners(offsets: np.ndarray) -> np.ndarray:
 def select(offsets: np.ndarray, lists: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The offsets of some of the lists, and the positions of their items."""
     lengths = offsets[lists + 1] - offsets[lists]
-    kept = offsets_of(lengths)
-    return kept, np.arange(kept[-1]) + np.repeat(offsets[lists] - kept[:-1], lengths)
+    return offsets_of(lengths), spans(offsets[lists], lengths)
+
+
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The positions in each of these ranges, one range after another."""
+    ends = np.cumsum(lengths, dtype=np.int64)
+    return np.arange(ends[-1] if len(ends) else 0) + np.repeat(starts - ends + lengths, lengths)
 
 
 def reduce_each(operation: np.ufunc, values: np.ndarray, offsets: np.ndarray) -> np.ndarray:

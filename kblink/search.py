@@ -8,7 +8,7 @@ whole number below 2^24, which float32 holds exactly.
 import numpy as np
 
 SCALE = 2048
-_SCORES_IN_MEMORY = 16_000_000
+_SCORES_IN_MEMORY, _LEAST_TOGETHER = 4_000_000, 64
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -38,15 +38,27 @@ def nearest(
     k = min(k, len(index))
     if device != "cpu" and k and len(queries):
         return nearest_with_torch(queries, index, k, device)
-    rows = np.empty((len(queries), k), dtype=np.int64)
-    cosines = np.empty((len(queries), k), dtype=np.float32)
-    chunk = max(1, _SCORES_IN_MEMORY // max(1, len(index)))
-    for start in range(0, len(queries) if k else 0, chunk):
-        for row, scores in enumerate(queries[start : start + chunk] @ index.T, start):
-            best = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
-            rows[row] = best[np.argsort(-scores[best], kind="stable")[:k]]
-            cosines[row] = scores[rows[row]]
-    return rows, cosines / SCALE**2
+    rows = np.tile(np.arange(k), (len(queries), 1))
+    scores = np.zeros((len(queries), k), dtype=np.float32)
+    asked = np.flatnonzero(queries.any(axis=1) & (k > 0))
+    together = max(_LEAST_TOGETHER, _SCORES_IN_MEMORY // max(1, len(index)))
+    for start in range(0, len(asked), together):
+        part = asked[start : start + together]
+        rows[part], scores[part] = _highest(queries[part] @ index.T, k)
+    return rows, scores / SCALE**2
+
+
+def _highest(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of each row's k highest scores, and those scores. The lower column wins a tie."""
+    # The k-th highest among the maxima of some groups of columns rules out nearly all the rest.
+    groups = min(scores.shape[1], max(256, 8 * k))
+    whole = scores[:, : scores.shape[1] // groups * groups]
+    maxima = whole.reshape(len(scores), -1, groups).max(axis=1)
+    floors = np.partition(maxima, -k, axis=1)[:, -k, None]
+    row, column = np.divmod(np.flatnonzero(scores >= floors), scores.shape[1])
+    order = np.argsort((row << 32) - scores[row, column].astype(np.int64), kind="stable")
+    best = column[order[np.searchsorted(row, np.arange(len(scores)))[:, None] + np.arange(k)]]
+    return best, np.take_along_axis(scores, best, axis=1)
 
 
 def nearest_with_torch(
@@ -58,7 +70,7 @@ def nearest_with_torch(
     left, right = (torch.as_tensor(v, dtype=torch.float32, device=device) for v in (queries, index))
     # Folded into the score, the row breaks ties as a stable sort would.
     places = torch.arange(len(index) - 1, -1, -1, device=device)
-    parts = left.split(max(1, 8 * _SCORES_IN_MEMORY // len(index)))
+    parts = left.split(max(1, 32 * _SCORES_IN_MEMORY // len(index)))
     best = torch.cat([((p @ right.T).long() * len(index) + places).topk(k).values for p in parts])
     scores, place = np.divmod(best.cpu().numpy(), len(index))
     return len(index) - 1 - place, scores.astype(np.float32) / SCALE**2

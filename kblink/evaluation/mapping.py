@@ -17,7 +17,7 @@ from kblink.mapping.lessons import Example, labelled_examples, text_examples
 from kblink.mapping.mapper import Mapper
 from kblink.mapping.model import HYBRID
 from kblink.mapping.pairs import phrase_of
-from kblink.mapping.tfidf import top_products
+from kblink.mapping.tfidf import Postings
 from kblink.results import Match, Query
 from kblink.space.texts import (
     HELD_OUT,
@@ -121,10 +121,10 @@ def _measure(
 
 def _plain_tfidf(view: View, queries: Sequence[Query]) -> Iterator[list[str]]:
     """The baseline: word TF-IDF cosine with each entity's texts, taken as one document."""
-    index = WordIndex(view)
-    documents = index.tfidf.weighted(view.membership("all") @ index.tfidf.counts)
+    index = view.shared(WordIndex)
+    documents = index.tfidf.weighted(index.counts)
     vectors = index.read([query.text for query in queries]).vectors
-    phrase, found = top_products(vectors, documents.T.tocsr(), _DEPTH)
+    phrase, found = Postings(documents).top(vectors, _DEPTH)
     for at, ranking in enumerate(np.split(found, np.searchsorted(phrase, range(1, len(queries))))):
         if (given := phrase_of(queries[at], view.entities).candidates) is not None:
             cosines = (documents[list(given)] @ vectors[[at]].T).toarray().ravel()

@@ -10,6 +10,7 @@ from kblink.kb.entities import Entities
 from kblink.kb.model import KnowledgeBase
 from kblink.labels.model import Labels
 from kblink.mapping.channels import CHANNELS
+from kblink.mapping.channels.base import Standing
 from kblink.mapping.channels.graph import MsLstm
 from kblink.mapping.dead_ends import DeadEnds
 from kblink.mapping.index import View, index_rows
@@ -118,7 +119,10 @@ def _ablate(
     course: Course, channels: list[str], step: Step
 ) -> tuple[list[dict[str, float | str]], list[str]]:
     """Train without each channel in turn. Returns the table, and the channels to drop."""
-    on_trial = [name for name in channels if CHANNELS[name].on_trial]
+    on_trial, presumed = (
+        [name for name in channels if CHANNELS[name].standing is standing]
+        for standing in (Standing.ON_TRIAL, Standing.PRESUMED)
+    )
     if not course.lessons or len(course.dev or course.lessons[-1]) < _LEAST_FOR_A_TRIAL:
         return [], on_trial
     found = {"nothing": course.examine(folds=1)}
@@ -128,9 +132,10 @@ def _ablate(
     # One at a time, the costliest first: of two that say the same, one must stay.
     dropped: list[str] = []
     best = found["nothing"]
-    for name in reversed(on_trial):
+    is_real = course.dev is not None or course.lessons[-1].with_use
+    for name in [*reversed(on_trial), *(presumed if is_real else [])]:
         without = course.without([*dropped, name]).examine(folds=1) if dropped else found[name]
-        if not helps(best, without):
+        if not helps(best, without) if name in on_trial else helps(without, best):
             dropped, best = [*dropped, name], without
     table: list[dict[str, float | str]] = [
         {

@@ -1,7 +1,6 @@
 """Reasons to leave an answer to a person, however confident the ranker is."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -13,57 +12,74 @@ _LIKELY, _NEAR_CERTAIN = 0.5, 0.85
 _CLOSE_TO_A_LABEL = 0.8
 
 
-def tied(slate: Slate, rows: np.ndarray) -> np.ndarray:
-    """Among a phrase's rows, best first, those with as good a claim to its words as the best."""
-    features, best = slate.features, rows[0]
-    if (share := features["label_share"][rows])[0] > 0:
-        return rows[share >= share[0]]
-    for form in ("same_text", "same_words", "same_bag"):
-        if features[form][best] > 0:
-            return rows[features[form][rows] >= features[form][best]]
-    return rows[:1]
+def tied(slate: Slate, best: np.ndarray) -> np.ndarray:
+    """The rows with as good a claim to their phrase's words as its `best` row, and that row."""
+    found, undecided = np.zeros(len(slate.phrase), dtype=bool), np.ones(len(best), dtype=bool)
+    for claim in ("label_share", "same_text", "same_words", "same_bag"):
+        values = slate.features[claim]
+        deciding = undecided & (values[best] > 0)
+        found |= values >= slate.spread(np.where(deciding, values[best], np.inf))
+        undecided &= ~deciding
+    found[best] = True
+    return found
 
 
-def doubts(text: str, slate: Slate, rows: np.ndarray, entities: Entities) -> Iterator[str]:
-    """`rows` are the phrase's candidates, best first."""
-    best = {name: values[rows[0]] for name, values in slate.features.items()}
-    if len(rivals := slate.entity[tied(slate, rows)[1:]]):
-        more = f" and {len(rivals) - 1} more" if len(rivals) > 1 else ""
-        yield f"a tie with {named(rivals[0], entities)}{more}"
-    if best["label_share"]:
-        return
-    if not any(character.isalpha() for character in text):
-        yield "the text has no letters"
-    if best["same_text"] or best["same_words"]:
-        return
-    if best["order_differs"]:
-        yield "the sides or numbers are in another order"
-    if best["label_share_bag"]:
-        return
-    if best["opposite"]:
-        yield "it says the opposite"
-    if best["number_differs"]:
-        yield "the numbers differ"
-    if best["characters_labels"] >= _CLOSE_TO_A_LABEL:
-        return
-    if best["negation_differs"] and max(best["name_in_phrase"], best["phrase_in_name"]) > _WHOLE:
-        yield "one of them is negated"
-    within = (slate.features["phrase_in_name"][rows] > _WHOLE) & (
-        slate.features["name_in_phrase"][rows] < _WHOLE
-    )
-    if within[0] and not best["same_bag"] and (within.sum() > 1 or slate.words[rows[0]] == 1):
-        yield "the text is more general than this entity"
+def doubts(
+    texts: Sequence[str], slate: Slate, order: np.ndarray, entities: Entities
+) -> list[list[str]]:
+    """For each phrase. `order` holds the rows of each in turn, best first."""
+    best = order[slate.starts]
+    found: list[list[str]] = [[] for _ in texts]
+    rivals: dict[int, list[int]] = {}
+    for row in order[tied(slate, best)[order] & (order != slate.spread(best))].tolist():
+        rivals.setdefault(slate.phrase[row], []).append(slate.entity[row])
+    for at, others in rivals.items():
+        more = f" and {len(others) - 1} more" if len(others) > 1 else ""
+        found[at].append(f"a tie with {named(others[0], entities)}{more}")
+    for doubt, holds in _mismatches(texts, slate, best).items():
+        for at in np.flatnonzero(holds):
+            found[at].append(doubt)
+    return found
 
 
-def likely_parent(candidates: np.ndarray, probabilities: np.ndarray, entities: Entities) -> str:
+def _mismatches(texts: Sequence[str], slate: Slate, best: np.ndarray) -> dict[str, np.ndarray]:
+    """The closer a label or a name is to the phrase, the fewer of these can count against it."""
+
+    def has(feature: str) -> np.ndarray:
+        return slate.features[feature][best] > 0
+
+    unlabelled = ~has("label_share")
+    unnamed = unlabelled & ~has("same_text") & ~has("same_words")
+    reworded = unnamed & ~has("label_share_bag")
+    unlike_labels = reworded & (slate.feature("characters_labels")[best] < _CLOSE_TO_A_LABEL)
+    in_name, in_phrase = (slate.features[f] > _WHOLE for f in ("phrase_in_name", "name_in_phrase"))
+    within = in_name & ~in_phrase
+    general = within[best] & ((slate.total(within)[best] > 1) | (slate.words[best] == 1))
+    letterless = np.array([not any(map(str.isalpha, text)) for text in texts])
+    return {
+        "the text has no letters": unlabelled & letterless,
+        "the sides or numbers are in another order": unnamed & has("order_differs"),
+        "it says the opposite": reworded & has("opposite"),
+        "the numbers differ": reworded & has("number_differs"),
+        "one of them is negated": unlike_labels
+        & has("negation_differs")
+        & (in_name | in_phrase)[best],
+        "the text is more general than this entity": unlike_labels & general & ~has("same_bag"),
+    }
+
+
+def likely_parent(scores: Mapping[int, float], entities: Entities) -> str:
     """The parent to offer when, if any entity is meant, it is nearly sure to be its child."""
-    if probabilities[0] >= _NEAR_CERTAIN * probabilities.sum():
+    (best, share), total = next(iter(scores.items())), sum(scores.values())
+    if share >= _NEAR_CERTAIN * total or total < _LIKELY:
         return ""
-    mass: Counter[int] = Counter()
-    for entity, probability in zip(candidates, probabilities, strict=True):
-        mass.update(dict.fromkeys([entity, *entities.parents[entity]], probability))
-    parent = max(entities.parents[candidates[0]], key=lambda p: mass[p], default=None)
-    if parent is None or mass[parent] < max(_LIKELY, _NEAR_CERTAIN * probabilities.sum()):
+    parents = entities.parents
+    mass = {
+        parent: sum(p for e, p in scores.items() if e == parent or parent in parents[e])
+        for parent in parents[best]
+    }
+    parent = max(mass, key=mass.__getitem__, default=None)
+    if parent is None or mass[parent] < max(_LIKELY, _NEAR_CERTAIN * total):
         return ""
     return f"its siblings are close, but their parent {named(parent, entities)} covers them"
 

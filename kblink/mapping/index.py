@@ -1,10 +1,10 @@
 """The texts that phrases are compared with, and the part of them that one search may see."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ from kblink.space.texts import DESCRIPTIONS, IN_GRAPH, LABEL, NAMES, SYNONYMS
 
 Group = Literal["names", "preferred", "labels", "definitions", "descriptions", "phrases", "all"]
 
+KINDS = (*NAMES, LABEL, *DESCRIPTIONS)
+
+_T = TypeVar("_T")
 _KINDS: dict[Group, tuple[str, ...]] = {
     "names": NAMES,
     "preferred": ("preferred",),
@@ -22,7 +25,7 @@ _KINDS: dict[Group, tuple[str, ...]] = {
     "definitions": ("definition",),
     "descriptions": DESCRIPTIONS,
     "phrases": (*NAMES, LABEL),
-    "all": (*NAMES, LABEL, *DESCRIPTIONS),
+    "all": KINDS,
 }
 _CALLED = {
     "preferred": "name",
@@ -72,12 +75,24 @@ class View:
         return count if self.branch is None else count * self.branch[self.entity]
 
     @cached_property
+    def kind(self) -> np.ndarray:
+        """The position in `KINDS` of each row's kind."""
+        return self.rows["kind"].cast(pl.Enum(KINDS)).to_physical().to_numpy()
+
+    @cached_property
+    def text(self) -> pl.Series:
+        return self.rows["text"]
+
+    @cached_property
+    def within(self) -> dict[Group, np.ndarray]:
+        """For each group, whether each row is visible and in it."""
+        visible = self.count > 0
+        return {g: np.isin(KINDS, kinds)[self.kind] & visible for g, kinds in _KINDS.items()}
+
+    @cached_property
     def groups(self) -> dict[Group, np.ndarray]:
         """The visible rows of each group, in the order of their entities."""
-        return {
-            group: np.flatnonzero(self.rows["kind"].is_in(kinds).to_numpy() & (self.count > 0))
-            for group, kinds in _KINDS.items()
-        }
+        return {group: np.flatnonzero(mask) for group, mask in self.within.items()}
 
     @cached_property
     def offsets(self) -> dict[Group, np.ndarray]:
@@ -85,9 +100,19 @@ class View:
         bounds = np.arange(len(self.entities) + 1)
         return {g: np.searchsorted(self.entity[rows], bounds) for g, rows in self.groups.items()}
 
+    def shared(self, make: Callable[["View"], _T]) -> _T:
+        """What several channels need, made once."""
+        if make not in self._made:
+            self._made[make] = make(self)
+        return self._made[make]
+
+    @cached_property
+    def _made(self) -> dict[object, Any]:
+        return {}
+
     def quote(self, row: int) -> str:
         """A row in words, such as: the exact synonym "Fits"."""
-        kind, text = self.rows["kind"][int(row)], self.rows["text"][int(row)]
+        kind, text = KINDS[self.kind[row]], self.text[int(row)]
         shown = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
         return f'the {_CALLED.get(kind, kind)} "{shown}"'
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from kblink.kb.entities import Entities
 from kblink.mapping.index import Group, View
+from kblink.ragged import spans
 from kblink.results import Query
 from kblink.text.abbreviations import expand_abbreviations
 
@@ -43,7 +44,8 @@ class Pairs:
 
     def __init__(self, view: View, phrase: np.ndarray, entity: np.ndarray) -> None:
         self.view = view
-        self._keys = np.unique(self._key(phrase, entity))
+        keys = np.sort(self._key(phrase, entity))
+        self._keys = keys[np.diff(keys, prepend=-1) > 0]
         self.phrase, self.entity = np.divmod(self._keys, len(view.entities))
         self._texts: dict[Group, tuple[np.ndarray, np.ndarray]] = {}
 
@@ -60,8 +62,7 @@ class Pairs:
         """Every text in the group of every pair's entity: the phrases, and the index's rows."""
         if group not in self._texts:
             first, sizes = self._spans(group)
-            within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-            rows = self.view.groups[group][np.repeat(first, sizes) + within]
+            rows = self.view.groups[group][spans(first, sizes)]
             self._texts[group] = np.repeat(self.phrase, sizes), rows
         return self._texts[group]
 
@@ -74,6 +75,10 @@ class Pairs:
         some = sizes > 0
         best[some] = np.maximum.reduceat(values, (np.cumsum(sizes) - sizes)[some])
         return best
+
+    def best_of(self, part: Group, group: Group, values: np.ndarray) -> np.ndarray:
+        """As `best`, over a part of the group. The values must not be negative."""
+        return self.best(group, values * self.view.within[part][self.texts(group)[1]])
 
     def best_row(self, group: Group, values: np.ndarray) -> np.ndarray:
         """For each pair, the row of the index with the highest value. Each must have such a row."""

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from kblink.mapping.channels import CHANNELS
+from kblink.mapping.channels.encoder import Encoder
 from kblink.mapping.slate import NIL, Slate
 
 FEATURES = {name: f for channel in CHANNELS.values() for name, f in channel.features.items()}
@@ -37,7 +38,7 @@ def inputs(slate: Slate, features: Sequence[str], earlier: np.ndarray) -> np.nda
     similarities = [slate.features[name] for name in features if FEATURES[name].similarity]
     gaps = [values - slate.highest(values) for values in [*similarities, earlier]]
     general = [earlier, decisive(slate), slate.entity == NIL, np.log1p(slate.words)]
-    return np.column_stack(own + gaps + general)
+    return np.array(own + gaps + general).T
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,10 @@ class Ranker:
     @classmethod
     def default(cls, channels: Sequence[str]) -> Self:
         running = [CHANNELS[name] for name in channels]
+        encoded = Encoder.name in channels
         return cls(
-            {name: (f.short, f.long) for each in running for name, f in each.features.items()},
-            np.sum([each.nil for each in running], axis=0).tolist(),
+            {name: f.weights(encoded) for each in running for name, f in each.features.items()},
+            np.sum([each.nil.weights(encoded) for each in running], axis=0).tolist(),
         )
 
     def __call__(self, slate: Slate) -> np.ndarray:
@@ -102,7 +104,8 @@ class Ranker:
         share = descriptiveness(slate)
         logits = _DECISIVE_WEIGHT * decisive(slate)
         for (short, long), values in terms:
-            logits = logits + (short + (long - short) * share) * values
+            if (short or long) and values.any():
+                logits += (short + (long - short) * share) * values
         return logits
 
     def to_json(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ NIL = -1
 """The candidate that stands for "none of these". Every phrase has it."""
 POOL = 12
 """How many entities each search of each channel proposes."""
-PHRASES_TOGETHER = 256
+PHRASES_TOGETHER = 512
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ class Slate:
 
     def order(self, logits: np.ndarray) -> np.ndarray:
         """The rows of each phrase in turn: the best first, and NIL last."""
-        return np.lexsort((self.entity, -logits, self.entity == NIL, self.phrase))
+        # Rows are laid out by entity, so a stable sort gives a tie to the lower one.
+        millionths = np.where(self.entity == NIL, -(2**38), np.rint(logits * 1e6)).astype(np.int64)
+        return np.argsort((self.phrase << 40) - millionths, kind="stable")
 
     def rankings(self, logits: np.ndarray) -> list[np.ndarray]:
         """For each phrase, the rows of its candidates, best first and without NIL."""
@@ -137,24 +139,27 @@ class Search:
         everyone = np.arange(len(phrases))
         ends = np.searchsorted(pairs.phrase, everyone, side="right")
         phrase = np.insert(pairs.phrase, ends, everyone)
+        table, rows = np.zeros((len(features), len(phrase))), np.arange(len(pairs)) + pairs.phrase
+        for column, values in zip(table, features.values(), strict=True):
+            if values.any():
+                column[rows] = values
         return Slate(
             phrase,
             np.insert(pairs.entity, ends, NIL),
             np.array([len(plain_words(each.text)) for each in phrases])[phrase],
             np.insert(proposers, ends, -1),
-            {
-                name: np.insert(values.astype(np.float64), ends, 0)
-                for name, values in features.items()
-            },
+            dict(zip(features, table, strict=True)),
         )
 
-    def explain(self, read: dict[str, Any], phrase: np.ndarray, entity: np.ndarray) -> list[str]:
-        """For one entity of each of these phrases, the first reason that a channel gives."""
-        pairs = Pairs(self.view, phrase, entity)
-        reasons = [""] * len(pairs)
+    def explain(self, read: dict[str, Any], entity: np.ndarray) -> list[str]:
+        """For one entity of each phrase, or NIL, the first reason that a channel gives."""
+        reasons = [""] * len(entity)
         for name, channel in self.channels.items():
-            if all(reasons):
+            waiting = np.flatnonzero((entity != NIL) & ~np.array(list(map(bool, reasons))))
+            if not len(waiting):
                 break
-            for at, reason in channel.explain(read[name], pairs):
-                reasons[at] = reasons[at] or reason
+            for at, reason in channel.explain(
+                read[name], Pairs(self.view, waiting, entity[waiting])
+            ):
+                reasons[waiting[at]] = reasons[waiting[at]] or reason
         return [reason or "the nearest entity, though no word is shared" for reason in reasons]

@@ -9,6 +9,11 @@ from safetensors.numpy import load_file, save_file
 from scipy import sparse
 from sparse_dot_topn import sp_matmul_topn
 
+from kblink.ragged import offsets_of, owners, select
+
+_POSTINGS_READ, _ROWS_PER_POSTING = 4000, 16
+"""A search stops adding terms after so many rows, and one more for each 16 that are searched."""
+
 
 class Terms(NamedTuple):
     """Each occurrence of a term, as a 64-bit code, in some texts."""
@@ -48,23 +53,27 @@ class Tfidf:
 
     def count(self, terms: Terms) -> sparse.csr_array:
         columns = np.searchsorted(self.codes, terms.code)
-        known = np.append(self.codes, 0)[columns] == terms.code
+        known = self.codes.take(columns, mode="clip") == terms.code if len(self.codes) else False
         return _counts(terms, np.where(known, columns, len(self.codes)), len(self.idf))
 
     def weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Unit rows. Unknown terms take their share of a row's length, and match nothing."""
         weights = with_data(counts, (1 + np.log(counts.data)) * self.idf[counts.indices])
-        return scaled(weights, np.sqrt(with_data(weights, weights.data**2).sum(axis=1)))
+        return scaled(weights, np.sqrt(row_sums(weights, weights.data**2)))
 
     def shares(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Each distinct term's share of its row's IDF."""
         weights = with_data(counts, self.idf[counts.indices])
-        return scaled(weights, weights.sum(axis=1))
+        return scaled(weights, row_sums(weights, weights.data))
 
 
 def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
-    parts = data.astype(np.float32), matrix.indices, matrix.indptr
+    parts = data.astype(np.float32, copy=False), matrix.indices, matrix.indptr
     return sparse.csr_array(parts, shape=matrix.shape)
+
+
+def row_sums(matrix: sparse.csr_array, data: np.ndarray) -> np.ndarray:
+    return np.bincount(owners(matrix.indptr), data, matrix.shape[0])
 
 
 def presence(counts: sparse.csr_array) -> sparse.csr_array:
@@ -80,25 +89,59 @@ def paired_products(
 ) -> np.ndarray:
     """The dot product of each pair of rows. `left` holds a batch of phrases."""
     # The phrases become dense over the few columns that they use; column 0 stands for the rest.
-    used, columns = np.unique(left.indices, return_inverse=True)
-    dense = np.zeros((left.shape[0], len(used) + 1), dtype=np.float32)
-    dense[np.repeat(np.arange(left.shape[0]), np.diff(left.indptr)), columns + 1] = left.data
     column_of = np.zeros(left.shape[1], dtype=np.int32)
-    column_of[used] = np.arange(1, len(used) + 1)
+    column_of[left.indices] = 1
+    used = np.flatnonzero(column_of)
+    column_of[used], width = np.arange(1, len(used) + 1), len(used) + 1
+    dense = np.zeros((left.shape[0], width), dtype=np.float32)
+    dense[owners(left.indptr), column_of[left.indices]] = left.data
     picked = right[right_rows]
-    phrase = np.repeat(left_rows, np.diff(picked.indptr))
-    return with_data(picked, picked.data * dense[phrase, column_of[picked.indices]]).sum(axis=1)
+    cells = column_of.take(picked.indices)
+    cells += np.repeat(left_rows.astype(np.int32) * width, np.diff(picked.indptr))
+    shape = len(right_rows), dense.size
+    return sparse.csr_array((picked.data, cells, picked.indptr), shape=shape) @ dense.ravel()
 
 
-def top_products(
-    phrases: sparse.csr_array, transposed: sparse.csr_array, k: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The k best columns for each phrase, best first, as phrases and columns."""
-    if not phrases.nnz or not transposed.nnz:
-        return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
-    left, right = sparse.csr_matrix(phrases), sparse.csr_matrix(transposed)
-    top = sp_matmul_topn(left, right, top_n=k, sort=True)
-    return np.repeat(np.arange(top.shape[0]), np.diff(top.indptr)), top.indices
+class Overlap:
+    """The terms of each pair's phrase, to look up in long rows, where few of them would be."""
+
+    def __init__(self, phrases: sparse.csr_array, phrase: np.ndarray, row: np.ndarray) -> None:
+        offsets, self._entries = select(phrases.indptr, phrase)
+        self._pairs, self._pair = len(phrase), owners(offsets)
+        self.row, self.term = row[self._pair], phrases.indices[self._entries]
+
+    def found_in(self, matrix: sparse.csr_array) -> np.ndarray:
+        return matrix[self.row, self.term] if len(self.row) else np.zeros(0, dtype=np.float32)
+
+    def product(self, phrases: sparse.csr_array, found: np.ndarray) -> np.ndarray:
+        """For each pair, the sum of what was found, weighted by any form of the same phrases."""
+        return np.bincount(self._pair, phrases.data[self._entries] * found, self._pairs)
+
+
+class Postings:
+    """Some rows of a matrix, stored by term."""
+
+    def __init__(self, rows: sparse.csr_array) -> None:
+        self._by_term = sparse.csr_matrix(rows.T)
+        self._lengths = np.diff(self._by_term.indptr)
+        self._budget = _POSTINGS_READ + rows.shape[0] // _ROWS_PER_POSTING
+
+    def top(self, phrases: sparse.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The k rows with the highest product for each phrase, best first, as phrases and rows."""
+        if not phrases.nnz or not self._by_term.nnz:
+            return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
+        top = sp_matmul_topn(sparse.csr_matrix(phrases), self._by_term, top_n=k, sort=True)
+        return owners(top.indptr), top.indices
+
+    def rarest(self, phrases: sparse.csr_array) -> sparse.csr_array:
+        """The phrases without their commonest terms, which cost a search most and tell it least."""
+        phrase, lengths = owners(phrases.indptr), self._lengths[phrases.indices]
+        order = np.argsort(phrase << 32 | lengths, kind="stable")
+        spent = np.cumsum(lengths[order], dtype=np.int64) - lengths[order]
+        kept = np.empty(len(order), dtype=bool)
+        kept[order] = spent - spent[phrases.indptr[phrase]] < self._budget
+        offsets = offsets_of(kept)[phrases.indptr].astype(np.int32)
+        return sparse.csr_array((phrases.data[kept], phrases.indices[kept], offsets), phrases.shape)
 
 
 def _counts(terms: Terms, columns: np.ndarray, width: int) -> sparse.csr_array:

@@ -1,6 +1,7 @@
 """A model's answer for one phrase, in entity numbers."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from kblink.kb.entities import Entities
@@ -18,9 +19,13 @@ class Verdict(NamedTuple):
     """Best first. Unless the status is `none`, the first is the answer."""
 
     def as_match(self, entities: Entities, top: int, release: str) -> Match:
-        ranking = [
-            Ranked(id=entities.ids[e], name=entities.names[e], score=round(float(score), _DIGITS))
-            for e, score in list(self.scores.items())[:top]
+        ranking: list[Ranked] = [
+            {
+                "id": entities.ids[e],
+                "name": entities.names[e],
+                "score": round(float(score), _DIGITS),
+            }
+            for e, score in islice(self.scores.items(), top)
         ]
         answered = self.status != "none"
         return Match(

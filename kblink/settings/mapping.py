@@ -51,6 +51,8 @@ class Skipgram(Section):
     """Negative samples for each pair."""
     epochs: PositiveInt = 1
     """Passes over the walks."""
+    learning_rate: PositiveFloat = 0.05
+    """The first step size. It falls to a hundredth of that."""
 
 
 class MsLstm(Section):

@@ -14,7 +14,6 @@ from kblink.space.corpus import walk_files
 from kblink.workspace.files import replacing
 from kblink.workspace.step import Step
 
-_FIRST_RATE, _LAST_RATE = 0.05, 0.0005
 # Vectors barely leave their random start in fewer updates, so a tiny corpus is repeated.
 _LEAST_TOKENS, _MOST_REPEATS = 100_000, 40
 # Threads race, so a corpus that takes only seconds gets one, and the same vectors every time.
@@ -40,7 +39,7 @@ def train(step: Step, counts: np.ndarray) -> tuple[np.ndarray, list[float]]:
     logging.getLogger("gensim.models.word2vec").setLevel(logging.ERROR)
     files = walk_files(step.inputs["walks"])
     passes = files * settings.epochs
-    rates = np.linspace(_FIRST_RATE, _LAST_RATE, len(passes) + 1)
+    rates = settings.learning_rate * np.linspace(1, 0.01, len(passes) + 1)
     probe = _probe(model, files[-1])
     checkpoint = step.scratch / "skipgram.safetensors"
     losses = _resume(model, checkpoint) or [_loss(model, probe)]

@@ -14,7 +14,6 @@ from kblink.training.batches import Halving
 from kblink.training.checkpoints import Checkpoint
 from kblink.training.precision import mixed_precision
 
-FIRST_RATE, LAST_RATE = 0.05, 0.0005
 _MOST_STEPS_AT_ONCE = 4
 """A batch may hold a common node thousands of times, and that many steps at once would diverge."""
 _LARGEST_BATCH, _LEAST_STEPS = 4096, 400
@@ -67,6 +66,7 @@ def train(
     window: int,
     negative: int,
     epochs: int,
+    learning_rate: float,
     seed: int,
     checkpoint: Path | None = None,
     progress: Callable[[str], None] = print,
@@ -94,7 +94,7 @@ def train(
         torch.manual_seed(seed + first)
         round_losses = []
         for step, rows in enumerate(batches[first : first + _STEPS_IN_A_ROUND], first):
-            rate = FIRST_RATE + (LAST_RATE - FIRST_RATE) * step / len(batches)
+            rate = learning_rate * (1 - 0.99 * step / len(batches))
             round_losses.append(halving.learn(partial(learn, rate), rows))
         losses.append(round(float(np.mean(round_losses)), 4))
         saved.save({"loss": losses})

@@ -1,6 +1,7 @@
 """Forms of a phrase under which its spellings meet, from strict to loose."""
 
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 import regex
@@ -45,7 +46,8 @@ def same_text(text: str) -> str:
     return " ".join(fold(text).split())
 
 
-def plain_words(text: str) -> list[str]:
+@lru_cache(maxsize=4096)  # Each channel asks for those of the same phrases.
+def plain_words(text: str) -> tuple[str, ...]:
     """Words, with signs and Greek letters spelt out, small numbers as digits, and no "of the"."""
     folded = fold(text)
     if _ANY_SIGN.search(folded):
@@ -55,15 +57,15 @@ def plain_words(text: str) -> list[str]:
     if not folded.isascii() and not _GREEK_WORD.search(folded):
         folded = folded.translate(_GREEK)
     found = [part for word in segmented_words(folded) for part in _parts(word)]
-    return [word for word in found if word not in _FILLERS] or found
+    return tuple([word for word in found if word not in _FILLERS] or found)
 
 
-def same_words(words: list[str]) -> str:
+def same_words(words: Sequence[str]) -> str:
     """Also ignores punctuation and plurals."""
-    return " ".join(singular(word) for word in words)
+    return " ".join(map(singular, words))
 
 
-def same_bag(words: list[str]) -> str:
+def same_bag(words: Sequence[str]) -> str:
     """Also ignores word order, as in "pain of the back"."""
     return " ".join(sorted(map(singular, words)))
 

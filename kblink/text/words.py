@@ -1,5 +1,6 @@
 """Splitting text into words, and the normal forms under which names are compared."""
 
+import re
 import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import regex
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
 _WORD = regex.compile(rf"[{_UNSPACED}]|{_LETTER}[{_LETTER}\p{{M}}]*", regex.V1)
+_ASCII_WORD = re.compile(r"[a-z0-9]+")  # The same words, several times faster.
 _HAN_RUN = regex.compile(r"(\p{Han}{2,})")
 # Only the accents of European scripts: in others, combining marks are vowels or voicing.
 _ACCENTS = regex.compile(r"[\u0300-\u036f]")
@@ -35,7 +37,7 @@ def fold(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Folded runs of letters and digits. In scripts without spaces, each character is a word."""
-    return _WORD.findall(fold(text))
+    return _ASCII_WORD.findall(text.lower()) if text.isascii() else _WORD.findall(fold(text))
 
 
 def located_words(text: str) -> list[Word]:

@@ -59,6 +59,7 @@ def test_skipgram_keeps_two_cliques_apart_and_resumes(device, tmp_path):
     graph = Graph.of(13, np.array(pairs), np.zeros((0, 2), int), np.zeros(0))
     walks = Walker(graph, device).walk(np.arange(400) % 13, 8, 0.0, np.random.default_rng(0))
     options = {"dimensions": 16, "window": 3, "negative": 5, "epochs": 1, "seed": 0}
+    options["learning_rate"] = 0.05
     vectors, losses = skipgram_torch.train(walks, 13, **options, progress=quiet)
     assert losses[-1] < losses[0]
     centred = unit(vectors[:12] - vectors[:12].mean(axis=0))

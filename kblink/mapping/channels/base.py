@@ -1,6 +1,7 @@
 """The interface of a channel."""
 
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -24,10 +25,26 @@ class Feature(NamedTuple):
     """For a phrase that reads like a name."""
     long: float
     """For one that reads like a description."""
+    alone: float | None = None
+    """For a description where no encoder runs, if that differs."""
     similarity: bool = False
     """The ranker also sees how far it falls short of the best candidate's."""
     about_use: bool = False
     """Only labels can teach its weight: the KB's own texts say nothing of how it is used."""
+
+    def weights(self, with_encoder: bool) -> tuple[float, float]:
+        return self.short, self.long if with_encoder or self.alone is None else self.alone
+
+
+class Standing(Enum):
+    """When a build's ranker consults a channel."""
+
+    REQUIRED = auto()
+    """Always: a rule about which answer comes first, or about doubt, rests on it."""
+    PRESUMED = auto()
+    """Unless the ranker is measurably better without it, on the user's labels."""
+    ON_TRIAL = auto()
+    """Only where the ranker is measurably better with it."""
 
 
 class Channel:
@@ -35,12 +52,11 @@ class Channel:
 
     name: ClassVar[str]
     features: ClassVar[dict[str, Feature]]
-    nil: ClassVar[tuple[float, float]] = (0.0, 0.0)
+    nil: ClassVar[Feature] = Feature(0.0, 0.0)
     """What it adds to the default logit of NIL: about what its features give a poor candidate."""
     needs: ClassVar[str | None] = None
     """The asset without which it does not run."""
-    on_trial: ClassVar[bool] = False
-    """It is consulted only where the ranker is measurably better with it."""
+    standing: ClassVar[Standing] = Standing.REQUIRED
 
     def __init__(self, view: View) -> None:
         self.view = view

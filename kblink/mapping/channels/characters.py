@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from kblink.mapping.channels.base import Channel, Feature, Proposal, first_distinct
+from kblink.mapping.channels.base import Channel, Feature, Proposal, Standing, first_distinct
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.mapping.tfidf import Terms, Tfidf, paired_products, top_products
+from kblink.mapping.tfidf import Postings, Terms, Tfidf, paired_products
 from kblink.space.texts import DESCRIPTIONS
 from kblink.text.normal_forms import plain_words, same_words
 from kblink.workspace.step import Step
@@ -29,7 +29,8 @@ def trigrams(texts: Sequence[str]) -> Terms:
 
 class Characters(Channel):
     name = "characters"
-    nil = (1.5, 0.3)
+    standing = Standing.PRESUMED
+    nil = Feature(1.5, 0.3)
     features: ClassVar = {
         "characters_names": Feature(0.0, 0.0, similarity=True),
         "characters_preferred": Feature(2.4, 0.0, similarity=True),
@@ -48,25 +49,30 @@ class Characters(Channel):
         self._tfidf = Tfidf.load(view.outputs["mapper"] / "characters.safetensors")
         self._vectors = self._tfidf.weighted(self._tfidf.counts)
         self._searched = [
-            (view.entity[rows], self._vectors[rows].T.tocsr())
+            (rows, Postings(self._vectors[rows]))
             for rows in (view.groups["names"], view.groups["labels"])
+            if len(rows)
         ]
 
     def read(self, phrases: Sequence[Phrase]) -> sparse.csr_array:
         return self._tfidf.weighted(self._tfidf.count(trigrams(texts_of(phrases))))
 
     def propose(self, read: sparse.csr_array, k: int) -> Iterator[Proposal]:
-        for entity, transposed in self._searched:
-            phrase, found = top_products(read, transposed, 4 * k)
-            yield first_distinct(phrase, entity[found], k)
+        for rows, postings in self._searched:
+            phrase, found = postings.top(postings.rarest(read), 4 * k)
+            cosines = paired_products(read, phrase, self._vectors, rows[found])
+            order = np.argsort(phrase << 32 | ((2 - cosines) * 2**24).astype(int), kind="stable")
+            yield first_distinct(phrase, self.view.entity[rows[found[order]]], k)
 
     def describe(self, read: sparse.csr_array, pairs: Pairs) -> dict[str, np.ndarray]:
-        best = {}
-        for group in ("names", "preferred", "labels"):
-            phrase, rows = pairs.texts(group)
-            best[group] = pairs.best(group, paired_products(read, phrase, self._vectors, rows))
-        best["any"] = np.maximum(best["names"], best["labels"])
-        return {f"characters_{group}": values for group, values in best.items()}
+        phrase, rows = pairs.texts("phrases")
+        cosines = paired_products(read, phrase, self._vectors, rows)
+        return {
+            "characters_names": pairs.best_of("names", "phrases", cosines),
+            "characters_preferred": pairs.best_of("preferred", "phrases", cosines),
+            "characters_labels": pairs.best_of("labels", "phrases", cosines),
+            "characters_any": pairs.best("phrases", cosines),
+        }
 
     def explain(self, read: sparse.csr_array, pairs: Pairs) -> Iterator[tuple[int, str]]:
         phrase, rows = pairs.texts("phrases")

@@ -1,12 +1,11 @@
 """The row's context: whether the document around a phrase names or describes a candidate."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from kblink.mapping.channels.base import Channel, Feature
+from kblink.mapping.channels.base import Channel, Feature, Standing
 from kblink.mapping.channels.words import WordIndex
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.mapping.tfidf import paired_products
@@ -17,21 +16,18 @@ _FULL_IDF = 12.0
 
 class Context(Channel):
     name = "context"
+    standing = Standing.PRESUMED
     features: ClassVar = {
         "context_names_it": Feature(2.0, 1.0, about_use=True),
         "context_has_name_words": Feature(0.5, 0.5, about_use=True),
         "context_bm25": Feature(6.0, 3.0, about_use=True),
     }
 
-    @cached_property
-    def _index(self) -> WordIndex:
-        return WordIndex(self.view)
-
     def describe(self, read: Sequence[Phrase], pairs: Pairs) -> dict[str, np.ndarray]:
         documents = {text: n for n, text in enumerate(dict.fromkeys(p.context for p in read))}
         if not any(documents):
             return {name: np.zeros(len(pairs)) for name in self.features}
-        index = self._index
+        index = self.view.shared(WordIndex)
         document = np.array([documents[phrase.context] for phrase in read])
         contexts, phrases = index.read(list(documents)), index.read(texts_of(read))
         phrase, rows = pairs.texts("names")

@@ -2,8 +2,9 @@
 
 import zlib
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from typing import ClassVar
+from functools import cached_property, lru_cache, reduce
+from operator import or_
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -48,6 +49,12 @@ OPPOSITES = (
 _NEGATION = "no not non without never absent absence lack lacking unable inability cannot cant"
 _NEGATIONS = frozenset(_NEGATION.split())
 _POLES = [pole.split() for pair in OPPOSITES for pole in pair]
+_POLE_WORDS = {
+    word: sum(1 << bit for bit, pole in enumerate(_POLES) if word in pole)
+    for pole in _POLES
+    for word in pole
+}
+_PREFIXES = tuple(word[:-1] for word in _POLE_WORDS if word.endswith("-"))
 _EVEN_BITS = 0x1555555555555555
 
 
@@ -55,30 +62,29 @@ def marks(texts: Sequence[str]) -> np.ndarray:
     """For each text: its poles and its numbers as bits, whether it is negated, and their order."""
     found = np.zeros((len(texts), 4), dtype=np.int64)
     for row, text in enumerate(texts):
-        if marked := list(filter(None, map(_word_marks, plain_words(text)))):
-            found[row] = *np.bitwise_or.reduce(marked), _order(marked)
+        if marked := tuple(filter(None, map(_word_marks, plain_words(text)))):
+            found[row] = _combined(marked)
     return found
 
 
-def _order(marked: list[tuple[int, int, int]]) -> int:
-    """A hash of the order of the numbers, and of opposites that both occur: "left to right"."""
-    poles, numbers, _ = zip(*marked, strict=True)
-    opposed = _opposites(np.bitwise_or.reduce(poles))
-    sequence = [pole for pole in poles if pole & opposed] + list(filter(None, numbers))
-    return zlib.crc32(str(list(dict.fromkeys(sequence))).encode())
+@lru_cache(maxsize=20_000)
+def _combined(marked: tuple[tuple[int, int, int], ...]) -> list[int]:
+    """Last is a hash of the order of the numbers, and of opposites that both occur."""
+    poles, numbers, _ = columns = list(zip(*marked, strict=True))
+    joined = [reduce(or_, column) for column in columns]
+    sequence = [pole for pole in poles if pole & _opposites(joined[0])] + [*filter(None, numbers)]
+    return [*joined, zlib.crc32(str(list(dict.fromkeys(sequence))).encode())]
 
 
-def _opposites(poles: np.ndarray) -> np.ndarray:
+def _opposites(poles: Any) -> Any:
     return (poles & _EVEN_BITS) << 1 | (poles >> 1) & _EVEN_BITS
 
 
 @lru_cache(maxsize=200_000)
 def _word_marks(word: str) -> tuple[int, int, int] | None:
-    poles = sum(
-        1 << bit
-        for bit, pole in enumerate(_POLES)
-        if any(word.startswith(w[:-1]) if w.endswith("-") else word == w for w in pole)
-    )
+    poles = _POLE_WORDS.get(word, 0)
+    if word.startswith(_PREFIXES):
+        poles |= _POLE_WORDS[f"{next(filter(word.startswith, _PREFIXES))}-"]
     number = 0
     if word.isdecimal():
         small = len(word) <= 2 and int(word) < 32

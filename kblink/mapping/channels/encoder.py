@@ -9,12 +9,16 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from kblink.mapping.channels.base import Channel, Feature, Proposal, first_distinct, flat
+from kblink.mapping.channels.priors import log_prior
+from kblink.mapping.hubness import discounted, paying
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.search import nearest, paired_cosines, quantise
 from kblink.text.encoder import encode, load_encoder
 
 _REMEMBERED_TEXTS = 20_000
+_COSINE_PER_PRIOR = 0.035
+"""About the ratio of their default weights."""
 
 
 class _Stored:
@@ -40,7 +44,7 @@ _stored = lru_cache(maxsize=1)(_Stored)
 class Encoder(Channel):
     name = "encoder"
     needs = "encoder"
-    nil = (5.8, 15.7)
+    nil = Feature(5.8, 15.7)
     features: ClassVar = {
         "encoder_names": Feature(0.0, 2.8, similarity=True),
         "encoder_preferred": Feature(0.5, 7.0, similarity=True),
@@ -63,7 +67,9 @@ class Encoder(Channel):
             (view.entity[rows], vectors[rows])
             for rows in (view.groups["names"], view.groups["labels"])
         ]
-        self._searched.append((view.allowed, self._means[view.allowed]))
+        # A popular entity can win from well down the list by cosine, so it is searched for too.
+        bonus = np.clip(_COSINE_PER_PRIOR * log_prior(view.entities), -0.5, 0.5)
+        self._likely = discounted(self._means, -bonus)[view.allowed]
 
     def read(self, phrases: Sequence[Phrase]) -> np.ndarray:
         return self._stored.encode(texts_of(phrases))
@@ -72,6 +78,8 @@ class Encoder(Channel):
         for entity, vectors in self._searched:
             phrase, found = flat(nearest(read, vectors, 4 * k)[0])
             yield first_distinct(phrase, entity[found], 2 * k)
+        phrase, found = flat(nearest(paying(read), self._likely, 2 * k)[0])
+        yield phrase, self.view.allowed[found]
 
     def describe(self, read: np.ndarray, pairs: Pairs) -> dict[str, np.ndarray]:
         best: dict[str, np.ndarray] = {}

@@ -1,39 +1,25 @@
-"""Names and labels that equal the phrase, as written or in a normal form."""
+"""Names that equal the phrase, as written or in a normal form."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from kblink.mapping.channels.base import Channel, Feature, Proposal
-from kblink.mapping.pairs import Pairs, Phrase
-from kblink.space.texts import DESCRIPTIONS, LABEL
-from kblink.text.normal_forms import plain_words, same_bag, same_text, same_words
+from kblink.mapping.forms import BAG, TEXT, WORDS, Forms, Hits, store_forms
+from kblink.mapping.index import KINDS, View
+from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.workspace.step import Step
 
-SCOPES = {
-    "preferred": 1.0,
-    "exact": 1.0,
-    "narrow": 0.7,
-    "related": 0.5,
-    "broad": 0.4,
-    "retired": 0.6,
-}
-FORMS = ("text", "words", "bag")
-_REASONS = {"text": "equals {}", "words": "a spelling of {}", "bag": "has the words of {}"}
+_SCOPES = {"preferred": 1, "exact": 1, "narrow": 0.7, "related": 0.5, "broad": 0.4, "retired": 0.6}
+_SCOPE_OF_KIND = np.array([_SCOPES.get(kind, 0.0) for kind in KINDS])
+_REASONS = {TEXT: "equals {}", WORDS: "a spelling of {}", BAG: "has the words of {}"}
 
 
-def forms(texts: Sequence[str]) -> pl.DataFrame:
-    """A row for each text and form, with the text's position."""
-    keys = []
-    for text in texts:
-        words = plain_words(text)
-        keys.append((same_text(text), same_words(words), same_bag(words)))
-    table = pl.DataFrame(keys, schema=dict.fromkeys(FORMS, pl.String), orient="row")
-    table = table.with_row_index("position").unpivot(index="position", variable_name="form")
-    return table.filter(pl.col("value") != "")
+class Read(NamedTuple):
+    hits: Hits
+    verbatim: np.ndarray
 
 
 class Exact(Channel):
@@ -48,54 +34,37 @@ class Exact(Channel):
 
     @classmethod
     def store(cls, step: Step, rows: pl.DataFrame) -> None:
-        short = rows.with_row_index("row").filter(~pl.col("kind").is_in(DESCRIPTIONS))
-        keys = forms(short["text"].to_list())
-        keys = keys.select("form", "value", row=short["row"].gather(keys["position"]))
-        keys.write_parquet(step.output / "forms.parquet")
+        store_forms(rows, step.output)
 
-    @cached_property
-    def _keys(self) -> pl.DataFrame:
-        keys = pl.read_parquet(self.view.outputs["mapper"] / "forms.parquet", glob=False)
-        rows = self.view.rows.select("entity", "kind", "text", count=self.view.count)[keys["row"]]
-        return keys.hstack(rows).filter(self._is_mine(), pl.col("count") > 0)
+    def read(self, phrases: Sequence[Phrase]) -> Read:
+        hits = self.view.shared(Forms).find(texts_of(phrases))
+        hits = hits.where(self.view.within["names"][hits.row])
+        both = zip(hits.phrase.tolist(), hits.row.tolist(), strict=True)
+        return Read(hits, np.array([phrases[at].text == self.view.text[row] for at, row in both]))
 
-    def _is_mine(self) -> pl.Expr:
-        return pl.col("kind") != LABEL
+    def propose(self, read: Read, k: int) -> Iterator[Proposal]:
+        yield read.hits.phrase, read.hits.entity
 
-    def read(self, phrases: Sequence[Phrase]) -> pl.DataFrame:
-        return self._hits([phrase.text for phrase in phrases])
-
-    def _hits(self, texts: list[str]) -> pl.DataFrame:
-        wanted = forms(texts)
-        near = self._keys.filter(pl.col("value").is_in(wanted["value"].implode()))
-        hits = wanted.join(near, on=["form", "value"])
-        return hits.with_columns(phrase=pl.Series(texts, dtype=pl.String).gather(hits["position"]))
-
-    def propose(self, read: pl.DataFrame, k: int) -> Iterator[Proposal]:
-        yield read["position"].to_numpy(), read["entity"].to_numpy()
-
-    def describe(self, read: pl.DataFrame, pairs: Pairs) -> dict[str, np.ndarray]:
-        scope = pl.col("kind").replace_strict(SCOPES, return_dtype=pl.Float64)
-        values = {f"same_{form}": scope * (pl.col("form") == form) for form in FORMS} | {
-            "same_as_preferred": pl.col("kind") == "preferred",
-            "same_case": scope * (pl.col("text") == pl.col("phrase")),
+    def describe(self, read: Read, pairs: Pairs) -> dict[str, np.ndarray]:
+        hits = read.hits
+        scope = _SCOPE_OF_KIND[self.view.kind[hits.row]]
+        values = {
+            "same_text": scope * (hits.form == TEXT),
+            "same_words": scope * (hits.form == WORDS),
+            "same_bag": scope * (hits.form == BAG),
+            "same_as_preferred": self.view.within["preferred"][hits.row],
+            "same_case": scope * read.verbatim,
         }
-        return highest(read, pairs, values)
+        return {name: hits.highest(pairs, each) for name, each in values.items()}
 
-    def explain(self, read: pl.DataFrame, pairs: Pairs) -> Iterator[tuple[int, str]]:
-        at = pairs.find(read["position"].to_numpy(), read["entity"].to_numpy())
-        hits = read.with_columns(at=at).filter(pl.col("at") >= 0, pl.col("form").is_in(FORMS))
-        best = hits.sort(pl.col("form").cast(pl.Enum(FORMS)), pl.col("kind") != "preferred", "row")
-        for at, form, row in best.unique("at", keep="first")["at", "form", "row"].iter_rows():
-            yield at, _REASONS[form].format(self.view.quote(row))
+    def explain(self, read: Read, pairs: Pairs) -> Iterator[tuple[int, str]]:
+        return reasons(self.view, read.hits, pairs)
 
 
-def highest(hits: pl.DataFrame, pairs: Pairs, values: dict[str, pl.Expr]) -> dict[str, np.ndarray]:
-    """For each pair, the highest of each value over its hits."""
-    at = pairs.find(hits["position"].to_numpy(), hits["entity"].to_numpy())
-    described = {}
-    for column in hits.select(**values):
-        best = np.zeros(len(pairs) + 1)  # The last takes the hits that are not candidates.
-        np.maximum.at(best, at, column.cast(pl.Float64).to_numpy())
-        described[column.name] = best[:-1]
-    return described
+def reasons(view: View, hits: Hits, pairs: Pairs) -> Iterator[tuple[int, str]]:
+    """The strictest form comes first, and within a form the preferred name."""
+    hits = hits.where(np.lexsort((hits.row, ~view.within["preferred"][hits.row], hits.form)))
+    found, firsts = np.unique(pairs.find(hits.phrase, hits.entity), return_index=True)
+    for at, hit in zip(found.tolist(), firsts, strict=True):
+        if at >= 0:
+            yield at, _REASONS[hits.form[hit]].format(view.quote(hits.row[hit]))

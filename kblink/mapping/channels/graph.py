@@ -1,16 +1,20 @@
 """Two ways to place a phrase in the entity space: by its anchors, and by MS-LSTM."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
 import polars as pl
 from safetensors.numpy import load_file, save_file
+from scipy import sparse
 
-from kblink.mapping.channels.base import Channel, Feature, Proposal, flat
+from kblink.mapping.channels.base import Channel, Feature, Proposal, Standing, flat
 from kblink.mapping.hubness import crowding, discounted, paying
 from kblink.mapping.index import View
+from kblink.mapping.lookup import hashes, matches
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
+from kblink.ragged import offsets_of, owners
 from kblink.search import nearest, paired_cosines, quantise, unit
 from kblink.space.features import features_of
 from kblink.space.texts import DESCRIPTIONS
@@ -22,7 +26,7 @@ _HUB_TEXTS = 2500
 
 
 class _InSpace(Channel):
-    on_trial = True
+    standing = Standing.ON_TRIAL
     targets: np.ndarray
 
     def rankings(
@@ -61,22 +65,34 @@ class Anchors(_InSpace):
     needs = "entity_vectors"
     features: ClassVar = {"anchors": Feature(0.0, 0.0, similarity=True)}
 
+    @classmethod
+    def store(cls, step: Step, rows: pl.DataFrame) -> None:
+        space = Space.load(step.inputs["entity_vectors"])
+        table = pl.scan_parquet(step.inputs["text_features"] / "text_features.parquet", glob=False)
+        frequency = dict(table.group_by("feature").len().collect().iter_rows())
+        idf = np.log((len(space.entity_ids) + 1) / np.array([frequency[f] for f in space.features]))
+        codes = hashes(space.features)
+        order = np.argsort(codes)
+        arrays = {
+            "codes": codes[order],
+            "anchors": np.rint(unit(space.anchor_vectors) * idf[:, None] * 1000)[order],
+            "targets": quantise(space.entity_vectors),
+        }
+        small = {name: v if name == "codes" else v.astype(np.int16) for name, v in arrays.items()}
+        save_file(small, step.output / "anchors.safetensors")
+
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        space = Space.load(view.outputs["entity_vectors"])
-        self.targets = quantise(space.entity_vectors)
-        table = pl.scan_parquet(view.outputs["text_features"] / "text_features.parquet", glob=False)
-        frequency = dict(table.group_by("feature").len().collect().iter_rows())
-        idf = np.log((len(self.targets) + 1) / np.array([frequency[f] for f in space.features]))
-        self._anchors = unit(space.anchor_vectors) * idf[:, None]
-        self._numbers = {feature: number for number, feature in enumerate(space.features)}
+        self._stored = load_file(view.outputs["mapper"] / "anchors.safetensors")
+        self.targets = self._stored.pop("targets").astype(np.float32)
 
     def read(self, phrases: Sequence[Phrase]) -> np.ndarray:
-        points = np.zeros((len(phrases), self.targets.shape[1]))
-        for row, text in enumerate(texts_of(phrases)):
-            known = [self._numbers[f] for f in features_of(text) if f in self._numbers]
-            points[row] = self._anchors[known].sum(axis=0)
-        return quantise(points)
+        features = [features_of(text) for text in texts_of(phrases)]
+        wanted, found = matches(self._stored["codes"], hashes(chain.from_iterable(features)))
+        phrase = owners(offsets_of(list(map(len, features))))[wanted]
+        cells = np.ones(len(found)), (phrase, np.arange(len(found)))
+        summing = sparse.csr_array(cells, shape=(len(phrases), len(found)))
+        return quantise(summing @ self._stored["anchors"][found])
 
 
 class MsLstm(_InSpace):

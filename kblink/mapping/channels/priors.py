@@ -6,13 +6,23 @@ from typing import ClassVar
 
 import numpy as np
 
+from kblink.kb.entities import Entities
 from kblink.kb.model import IS_A
-from kblink.mapping.channels.base import Channel, Feature
+from kblink.mapping.channels.base import Channel, Feature, Standing
 from kblink.mapping.pairs import Pairs, Phrase
+
+
+def log_prior(entities: Entities) -> np.ndarray:
+    """From `popularity`, with a mean of zero."""
+    popularity = entities.table["popularity"].fill_null(0).clip(lower_bound=0).to_numpy()
+    typical = np.median(popularity[popularity > 0]) if popularity.any() else 1.0
+    prior = np.log1p(popularity / typical)
+    return prior - prior.mean()
 
 
 class Priors(Channel):
     name = "priors"
+    standing = Standing.PRESUMED
     features: ClassVar = {
         # The other features estimate a likelihood, so by Bayes' rule a log prior weighs about 1.
         "popularity": Feature(1.0, 0.7, about_use=True),
@@ -23,12 +33,9 @@ class Priors(Channel):
     @cached_property
     def _table(self) -> dict[str, np.ndarray]:
         entities = self.view.entities
-        popularity = entities.table["popularity"].fill_null(0).clip(lower_bound=0).to_numpy()
-        typical = np.median(popularity[popularity > 0]) if popularity.any() else 1.0
-        prior = np.log1p(popularity / typical)
         parents = entities.edges.filter(predicate=IS_A)["object"].to_numpy()
         return {
-            "popularity": prior - prior.mean(),
+            "popularity": log_prior(entities),
             "children": np.log1p(np.bincount(parents, minlength=len(entities))),
             "name_length": np.log1p(entities.table["name"].str.count_matches(" ").to_numpy()),
         }

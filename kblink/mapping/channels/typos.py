@@ -1,18 +1,20 @@
 """Names and labels that equal the phrase once its slips of the keyboard are mended."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from string import ascii_lowercase
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
 import polars as pl
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 
-from kblink.mapping.channels.base import Feature
-from kblink.mapping.channels.exact import Exact, highest
+from kblink.mapping.channels.base import Channel, Feature, Proposal
+from kblink.mapping.forms import BAG, Forms, Hits
+from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase
-from kblink.text.normal_forms import plain_words
+from kblink.space.texts import DESCRIPTIONS
+from kblink.text.normal_forms import plain_words, same_words
 from kblink.text.words import singular
 from kblink.workspace.step import Step
 
@@ -20,52 +22,56 @@ _SHORTEST, _LONGEST = 6, 30
 """A shorter word is one slip away from too many others."""
 
 
-class Typos(Exact):
+class Typos(Channel):
     name = "typos"
     features: ClassVar = {"same_but_for_typos": Feature(6.0, 6.0, about_use=True)}
 
     @classmethod
     def store(cls, step: Step, rows: pl.DataFrame) -> None:
-        """It reads what `exact` stores."""
+        """The words of the names and labels, the most used first."""
+        short = rows.filter(~pl.col("kind").is_in(DESCRIPTIONS))
+        spelt = pl.Series([same_words(plain_words(text)) for text in short["text"]])
+        words = short.select("trained", word=spelt.str.split(" ")).explode("word")
+        words = words.group_by("word").agg(pl.len(), trained=pl.col("trained").max() > 0)
+        words = words.filter(pl.col("word") != "").sort("len", "word", descending=[True, False])
+        words.drop("len").write_parquet(step.output / "spellings.parquet")
 
-    def _is_mine(self) -> pl.Expr:
-        return pl.col("form") == "bag"
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        words = pl.read_parquet(view.outputs["mapper"] / "spellings.parquet", glob=False)
+        known = (words.filter("trained") if view.hide_held_out else words)["word"].to_list()
+        self._known = set(known)
+        self._by_initial: dict[str, list[str]] = {}
+        for word in known:
+            self._by_initial.setdefault(word[0], []).append(word)
+        self._mend = lru_cache(maxsize=200_000)(self._one_slip_away)
 
-    @cached_property
-    def _known(self) -> Counter[str]:
-        return Counter(" ".join(self._keys["value"]).split())
-
-    def read(self, phrases: Sequence[Phrase]) -> pl.DataFrame:
-        return self._hits([self._mended(phrase.text) for phrase in phrases])
+    def read(self, phrases: Sequence[Phrase]) -> Hits:
+        hits = self.view.shared(Forms).find([self._mended(phrase.text) for phrase in phrases])
+        return hits.where(hits.form == BAG)
 
     def _mended(self, text: str) -> str:
         """Empty if there was nothing to mend."""
         words = plain_words(text)
-        mended = [self._mend(word) for word in words]
+        mended = tuple(map(self._mend, words))
         return " ".join(mended) if mended != words else ""
 
-    def _mend(self, word: str) -> str:
+    def _one_slip_away(self, word: str) -> str:
+        """A letter dropped, added, replaced or swapped with the next. The first is trusted."""
         if singular(word) in self._known or not _SHORTEST <= len(word) <= _LONGEST:
             return word
-        near = set(_one_slip_away(singular(word))) & self._known.keys()
-        return min(near, key=lambda each: (-self._known[each], each), default=word)
+        choices = self._by_initial.get(word[0], []) if word.isalpha() else []
+        near = process.extractOne(singular(word), choices, scorer=OSA.distance, score_cutoff=1)
+        return near[0] if near else word
 
-    def describe(self, read: pl.DataFrame, pairs: Pairs) -> dict[str, np.ndarray]:
-        return highest(read, pairs, {"same_but_for_typos": pl.col("count") > 0})
+    def propose(self, read: Hits, k: int) -> Iterator[Proposal]:
+        yield read.phrase, read.entity
 
-    def explain(self, read: pl.DataFrame, pairs: Pairs) -> Iterator[tuple[int, str]]:
-        at = pairs.find(read["position"].to_numpy(), read["entity"].to_numpy())
-        for pair, row in sorted(zip(at.tolist(), read["row"], strict=True)):
-            if pair >= 0:
-                yield pair, f"may be a misspelling of {self.view.quote(row)}"
+    def describe(self, read: Hits, pairs: Pairs) -> dict[str, np.ndarray]:
+        return {"same_but_for_typos": read.highest(pairs, np.ones(len(read.row)))}
 
-
-def _one_slip_away(word: str) -> Iterator[str]:
-    """A letter dropped, added, replaced or swapped with the next. The first is trusted."""
-    for cut in range(1, len(word) + 1):
-        head, tail = word[:cut], word[cut:]
-        yield head + tail[1:]
-        yield head + tail[1:2] + tail[:1] + tail[2:]
-        for letter in ascii_lowercase:
-            yield head + letter + tail
-            yield head + letter + tail[1:]
+    def explain(self, read: Hits, pairs: Pairs) -> Iterator[tuple[int, str]]:
+        found = pairs.find(read.phrase, read.entity).tolist()
+        for at, row in sorted(zip(found, read.row, strict=True)):
+            if at >= 0:
+                yield at, f"may be a misspelling of {self.view.quote(row)}"

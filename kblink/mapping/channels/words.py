@@ -1,6 +1,5 @@
 """TF-IDF of word stems, over names, labels and descriptions."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import ClassVar, NamedTuple
@@ -12,8 +11,16 @@ from scipy import sparse
 from kblink.kb.model import IS_A
 from kblink.mapping.channels.base import Channel, Feature, Proposal, first_distinct
 from kblink.mapping.index import View
+from kblink.mapping.lookup import hashes
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.mapping.tfidf import Terms, Tfidf, paired_products, presence, top_products, with_data
+from kblink.mapping.tfidf import (
+    Overlap,
+    Postings,
+    Terms,
+    Tfidf,
+    presence,
+    with_data,
+)
 from kblink.text.normal_forms import plain_words, stem
 from kblink.workspace.step import Step
 
@@ -28,7 +35,7 @@ def stems(texts: Sequence[str]) -> Terms:
 
 @lru_cache(maxsize=200_000)
 def _code(word: str) -> int:
-    return int.from_bytes(hashlib.blake2b(stem(word).encode(), digest_size=8).digest(), signed=True)
+    return int(hashes([stem(word)])[0])
 
 
 class Read(NamedTuple):
@@ -49,10 +56,16 @@ class WordIndex:
         return self._forms(self.tfidf.count(stems(texts)))
 
     @cached_property
-    def documents(self) -> sparse.csr_array:
-        """BM25's saturated term frequencies, between 0 and 1."""
+    def counts(self) -> sparse.csr_array:
+        """By entity."""
         counts = self.view.membership("all") @ self.tfidf.counts
         counts.sort_indices()
+        return counts
+
+    @cached_property
+    def documents(self) -> sparse.csr_array:
+        """BM25's saturated term frequencies, between 0 and 1."""
+        counts = self.counts
         lengths = counts.sum(axis=1)
         relative = lengths / max(1.0, lengths[self.view.allowed].mean())
         damping = np.repeat(_BM25_K * (1 - _BM25_B + _BM25_B * relative), np.diff(counts.indptr))
@@ -64,11 +77,12 @@ class WordIndex:
 
 class Words(Channel):
     name = "words"
-    nil = (2.3, 5.0)
+    nil = Feature(2.3, 5.0)
     features: ClassVar = {
         "words_names": Feature(5.7, 8.3, similarity=True),
         "words_labels": Feature(2.0, 2.0, similarity=True, about_use=True),
         "words_descriptions": Feature(1.0, 0.0, similarity=True),
+        "words_whole": Feature(0.0, 0.0, similarity=True),
         "words_bm25": Feature(1.0, 1.5, similarity=True),
         "phrase_in_texts": Feature(0.8, 0.0, similarity=True),
         "phrase_in_family": Feature(2.5, 2.0, similarity=True),
@@ -83,46 +97,51 @@ class Words(Channel):
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self._index = index = WordIndex(view)
-        rows = view.groups["phrases"]
-        self._names = view.entity[rows], index.rows.vectors[rows].T.tocsr()
-        self._documents = index.documents.T.tocsr()
-        self._in_texts = presence(index.documents)
+        self._index = index = view.shared(WordIndex)
+        self._names = Postings(index.rows.vectors[view.groups["phrases"]])
+        self._documents = Postings(index.documents)
+        self._whole = index.tfidf.weighted(index.counts)
         child, parent = view.entities.edges.filter(predicate=IS_A)["subject", "object"].to_numpy().T
         shape = (len(view.entities),) * 2
-        parents = sparse.csr_array((np.ones(len(child)), (child, parent)), shape=shape)
-        inherited = parents @ view.membership("preferred") @ index.rows.present
-        self._in_family = presence(index.documents + inherited)
+        parents = sparse.csr_array((np.ones(len(child), np.float32), (child, parent)), shape=shape)
+        self._inherited = parents @ view.membership("preferred") @ index.rows.present
 
     def read(self, phrases: Sequence[Phrase]) -> Read:
         return self._index.read(texts_of(phrases))
 
     def propose(self, read: Read, k: int) -> Iterator[Proposal]:
-        entity, transposed = self._names
-        phrase, found = top_products(read.vectors, transposed, 3 * k)
-        yield first_distinct(phrase, entity[found], k)
-        yield top_products(read.shares, self._documents, k)
+        phrase, found = self._names.top(self._names.rarest(read.vectors), 3 * k)
+        yield first_distinct(phrase, self.view.entity[self.view.groups["phrases"][found]], k)
+        yield self._documents.top(self._documents.rarest(read.shares), k)
 
     def describe(self, read: Read, pairs: Pairs) -> dict[str, np.ndarray]:
-        described, index = {}, self._index
-        for group in ("descriptions", "labels", "names"):
-            phrase, rows = pairs.texts(group)
-            cosines = paired_products(read.vectors, phrase, index.rows.vectors, rows)
-            described[f"words_{group}"] = pairs.best(group, cosines)
-        closest = pairs.best_row("names", cosines)
-        for name, left, right, right_rows in [
-            ("words_bm25", read.shares, index.documents, pairs.entity),
-            ("phrase_in_texts", read.shares, self._in_texts, pairs.entity),
-            ("phrase_in_family", read.shares, self._in_family, pairs.entity),
-            ("phrase_in_name", read.shares, index.rows.present, closest),
-            ("name_in_phrase", read.present, index.rows.shares, closest),
-        ]:
-            described[name] = paired_products(left, pairs.phrase, right, right_rows)
-        return described
+        rows, cosines = self._index.rows, self._cosines(read, pairs)
+        is_name = self.view.within["names"][pairs.texts("all")[1]]
+        name = Overlap(
+            read.shares, pairs.phrase, pairs.best_row("all", np.where(is_name, cosines, -1))
+        )
+        entity = Overlap(read.shares, pairs.phrase, pairs.entity)
+        of_name, saturated = name.found_in(rows.shares), entity.found_in(self._index.documents)
+        return {
+            "words_names": pairs.best_of("names", "all", cosines),
+            "words_labels": pairs.best_of("labels", "all", cosines),
+            "words_descriptions": pairs.best_of("descriptions", "all", cosines),
+            "words_whole": entity.product(read.vectors, entity.found_in(self._whole)),
+            "words_bm25": entity.product(read.shares, saturated),
+            "phrase_in_texts": entity.product(read.shares, saturated > 0),
+            "phrase_in_family": entity.product(
+                read.shares, saturated + entity.found_in(self._inherited) > 0
+            ),
+            "phrase_in_name": name.product(read.shares, of_name > 0),
+            "name_in_phrase": name.product(read.present, of_name),
+        }
 
     def explain(self, read: Read, pairs: Pairs) -> Iterator[tuple[int, str]]:
-        phrase, rows = pairs.texts("all")
-        cosines = paired_products(read.vectors, phrase, self._index.rows.vectors, rows)
+        cosines = self._cosines(read, pairs)
         closest = pairs.best_row("all", cosines)
         for at in np.flatnonzero(pairs.best("all", cosines) > 0):
             yield int(at), f"shares words with {self.view.quote(closest[at])}"
+
+    def _cosines(self, read: Read, pairs: Pairs) -> np.ndarray:
+        texts = Overlap(read.vectors, *pairs.texts("all"))
+        return texts.product(read.vectors, texts.found_in(self._index.rows.vectors))
