@@ -57,7 +57,9 @@ def lessons_of(runs: Path, task: str) -> dict[str, Lesson]:
 
 def described_words(texts: pl.DataFrame) -> list[Example]:
     """Any synset of the word is right."""
-    names = texts.filter(pl.col("kind").is_in(NAMES)).with_columns(pl.col("text").str.to_lowercase())
+    names = texts.filter(pl.col("kind").is_in(NAMES)).with_columns(
+        pl.col("text").str.to_lowercase()
+    )
     table = pl.read_csv(Path(__file__).with_name("descriptions.tsv"), separator="\t")
     return [
         Example(Query(description), frozenset(names.filter(text=word)["entity"]))
@@ -106,7 +108,9 @@ def main() -> None:
     lessons = lessons_of(runs, "hpo_lay") | lessons_of(runs, "reverse_dictionary")
     long, alone = (fit(lessons, [c for c in _CHANNELS if c != out]) for out in (None, "encoder"))
     rows = [[f, w[1], alone.weights.get(f, "––")[1]] for f, w in long.weights.items()]
-    harness.print_markdown(["feature", "long", "alone"], [*rows, ["NIL", long.nil[1], alone.nil[1]]])
+    harness.print_markdown(
+        ["feature", "long", "alone"], [*rows, ["NIL", long.nil[1], alone.nil[1]]]
+    )
 
 
 if __name__ == "__main__":

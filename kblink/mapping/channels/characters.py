@@ -30,12 +30,12 @@ def trigrams(texts: Sequence[str]) -> Terms:
 class Characters(Channel):
     name = "characters"
     standing = Standing.PRESUMED
-    nil = Feature(1.5, 0.3)
+    nil = Feature(1.5, 0.3, 1.0)
     features: ClassVar = {
-        "characters_names": Feature(0.0, 0.0, similarity=True),
+        "characters_names": Feature(0.0, 0.0, 1.7, similarity=True),
         "characters_preferred": Feature(2.4, 0.0, similarity=True),
         "characters_labels": Feature(0.0, 0.0, similarity=True, about_use=True),
-        "characters_any": Feature(2.5, 0.0, similarity=True),
+        "characters_any": Feature(2.5, 0.0, 1.7, similarity=True),
     }
 
     @classmethod

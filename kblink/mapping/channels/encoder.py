@@ -17,7 +17,7 @@ from kblink.search import nearest, paired_cosines, quantise
 from kblink.text.encoder import encode, load_encoder
 
 _REMEMBERED_TEXTS = 20_000
-_COSINE_PER_PRIOR = 0.035
+_COSINE_PER_PRIOR = 0.025
 """About the ratio of their default weights."""
 
 
@@ -44,14 +44,14 @@ _stored = lru_cache(maxsize=1)(_Stored)
 class Encoder(Channel):
     name = "encoder"
     needs = "encoder"
-    nil = Feature(5.8, 15.7)
+    nil = Feature(5.8, 28.4)
     features: ClassVar = {
-        "encoder_names": Feature(0.0, 2.8, similarity=True),
-        "encoder_preferred": Feature(0.5, 7.0, similarity=True),
+        "encoder_names": Feature(0.0, 7.7, similarity=True),
+        "encoder_preferred": Feature(0.5, 8.0, similarity=True),
         "encoder_labels": Feature(0.0, 0.0, similarity=True, about_use=True),
-        "encoder_any": Feature(1.8, 1.1, similarity=True),
+        "encoder_any": Feature(1.8, 6.0, similarity=True),
         "encoder_definitions": Feature(0.6, 0.0, similarity=True),
-        "encoder_mean": Feature(8.3, 13.4, similarity=True),
+        "encoder_mean": Feature(8.3, 20.1, similarity=True),
     }
 
     def __init__(self, view: View) -> None:

@@ -77,17 +77,17 @@ class WordIndex:
 
 class Words(Channel):
     name = "words"
-    nil = Feature(2.3, 5.0)
+    nil = Feature(2.3, 5.0, 7.6)
     features: ClassVar = {
-        "words_names": Feature(5.7, 8.3, similarity=True),
+        "words_names": Feature(5.7, 6.8, 7.4, similarity=True),
         "words_labels": Feature(2.0, 2.0, similarity=True, about_use=True),
         "words_descriptions": Feature(1.0, 0.0, similarity=True),
-        "words_whole": Feature(0.0, 0.0, similarity=True),
-        "words_bm25": Feature(1.0, 1.5, similarity=True),
+        "words_whole": Feature(0.0, 4.0, 11.3, similarity=True),
+        "words_bm25": Feature(1.0, 0.0, similarity=True),
         "phrase_in_texts": Feature(0.8, 0.0, similarity=True),
-        "phrase_in_family": Feature(2.5, 2.0, similarity=True),
-        "phrase_in_name": Feature(-6.2, 0.3),
-        "name_in_phrase": Feature(-2.3, -6.9),
+        "phrase_in_family": Feature(2.5, 0.0, 0.9, similarity=True),
+        "phrase_in_name": Feature(-6.2, -1.1, -3.0),
+        "name_in_phrase": Feature(-2.3, -6.5, -4.7),
     }
 
     @classmethod
