@@ -1,11 +1,12 @@
-"""Fit the ranker's default weights for descriptions, with the encoder and without it.
+"""Fit the ranker's default weights, with the encoder and without it.
 
 Run it after `benchmarks.mapping`, whose builds it reads, and copy the result into the channels.
 It uses no test file. A language model wrote and labelled `descriptions.tsv`.
 """
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -28,43 +29,70 @@ from kblink.workspace.step import Step
 
 _CHANNELS = [name for name in CHANNELS if name not in ("anchors", "ms_lstm")]
 _FITTED = ("characters", "encoder", "words", "priors")
+_BARE = {"ncbi_disease": "train", "askapatient": "train", "hpo_lay": "dev"}
+_PHRASES = 800
 _PULL = 0.02
 """Towards the present weights."""
-SHARES = {"descriptions": 2.0, "HPO's definitions": 0.5, "lay terms": 1.0}
+SHARES = {"descriptions": 2.0, "definitions": 0.5}
 
 
-def lessons_of(runs: Path, task: str) -> dict[str, Lesson]:
-    workspace = Workspace.find(runs / "mapping" / task)
+@contextmanager
+def indexed(folder: Path, task: str) -> Iterator[View]:
+    workspace = Workspace.find(folder)
     built = workspace.store(task).inputs(["entities", "texts", "encoder", "dev_labels"], "")
     outputs = {name: output.folder for name, output in built.items()}
-    entities, texts = Entities.load(outputs["entities"]), load_texts(outputs["texts"])
-    rows = index_rows(texts)
-    with tempfile.TemporaryDirectory() as folder:
-        outputs["mapper"] = Path(folder)
+    rows = index_rows(load_texts(outputs["texts"]))
+    with tempfile.TemporaryDirectory() as scratch:
+        mapper = outputs["mapper"] = Path(scratch)
         for name in _CHANNELS:
-            CHANNELS[name].store(Step(workspace.settings(task), outputs, *[Path(folder)] * 2), rows)
-
-        def lesson(examples: list[Example], hide: bool) -> Lesson:
-            search = Search(View(outputs, entities, rows, hide), _CHANNELS)
-            return lesson_of(examples, search, True, print)
-
-        if task == "reverse_dictionary":
-            return {"descriptions": lesson(described_words(texts), False)}
-        definitions = text_examples(held_out(texts, TUNE).filter(kind="definition"), 600)
-        dev = labelled_examples(Labels.load(outputs["dev_labels"]).table, entities, 800)
-        return {"HPO's definitions": lesson(definitions, True), "lay terms": lesson(dev, False)}
+            CHANNELS[name].store(Step(workspace.settings(task), outputs, mapper, mapper), rows)
+        yield View(outputs, Entities.load(outputs["entities"]), rows, hide_held_out=True)
 
 
-def described_words(texts: pl.DataFrame) -> list[Example]:
+def lesson(view: View, examples: list[Example]) -> Lesson:
+    return lesson_of(examples, Search(view, _CHANNELS), True, lambda news: None)
+
+
+def dev_lesson(view: View) -> Lesson:
+    table = Labels.load(view.outputs["dev_labels"]).table.unique("text", maintain_order=True)
+    return lesson(view, labelled_examples(table, view.entities, _PHRASES))
+
+
+def described_words(runs: Path) -> dict[str, Lesson]:
     """Any synset of the word is right."""
-    names = texts.filter(pl.col("kind").is_in(NAMES)).with_columns(
-        pl.col("text").str.to_lowercase()
-    )
     table = pl.read_csv(Path(__file__).with_name("descriptions.tsv"), separator="\t")
-    return [
-        Example(Query(description), frozenset(names.filter(text=word)["entity"]))
-        for word, description in table.rows()
-    ]
+    with indexed(runs / "mapping" / "reverse_dictionary", "reverse_dictionary") as view:
+        names = view.rows.filter(pl.col("kind").is_in(NAMES))
+        examples = [
+            Example(Query(description), frozenset(names.filter(text=word)["entity"]))
+            for word, description in table.rows()
+        ]
+        return {"descriptions": lesson(View(view.outputs, view.entities, view.rows), examples)}
+
+
+def lay_terms(runs: Path) -> dict[str, Lesson]:
+    with indexed(runs / "mapping" / "hpo_lay", "hpo_lay") as view:
+        definitions = held_out(load_texts(view.outputs["texts"]), TUNE).filter(kind="definition")
+        return {"definitions": lesson(view, text_examples(definitions)), "lay": dev_lesson(view)}
+
+
+def bare_names(runs: Path, data: Path, task: str) -> dict[str, Lesson]:
+    """The task's KB with one name for each entity: such a KB has only the default weights."""
+    workspace, file = runs / "bare" / task, runs / "bare" / task / "kb.jsonl"
+    kb = pl.read_ndjson(data / "tasks" / task / "kb.jsonl.gz", infer_schema_length=None)
+    harness.new_workspace(workspace)
+    kb.select(column for column in ("id", "name", "parents") if column in kb).write_ndjson(file)
+    dev = harness.task_file(data, task, _BARE[task])
+    harness.kblink(workspace, "add", task, file, "--task", "map", "--dev", dev)
+    for asset in ("dev_labels", "encoder"):
+        harness.kblink(workspace, "build", "--until", asset)
+    with indexed(workspace, task) as view:
+        lessons = {f"bare {task}": dev_lesson(view)}
+        if "synonyms" in kb:
+            synonyms = kb.select(entity_id="id", text="synonyms").explode("text").drop_nulls()
+            examples = text_examples(view.entities.numbered(synonyms), _PHRASES)
+            lessons[f"bare {task}, synonyms"] = lesson(view, examples)
+        return lessons
 
 
 def fit(
@@ -75,15 +103,18 @@ def fit(
     """`uses` picks the phrases to fit on, by their positions."""
     start = Ranker.default(channels)
     free = [f for c in _FITTED if c in channels for f in CHANNELS[c].features if "label" not in f]
-    present = np.array([*(start.weights[f][1] for f in free), start.nil[1]])
+    present = np.array([*(start.weights[f] for f in free), start.nil]).T.ravel()
     parts = []
     for name, whole in lessons.items():
-        lesson = whole.without(sorted({*_CHANNELS} - {*channels})).with_answers_removed(0.08)
-        slate = lesson.slate
+        taught = whole.without(sorted({*_CHANNELS} - {*channels})).with_answers_removed(0.08)
+        slate, share = taught.slate, descriptiveness(taught.slate)[:, None]
+        logits = start.linear(slate)
+        if name.startswith("bare"):  # These KBs have no descriptions to say anything about.
+            logits, share = _as_names(start).linear(slate), 0 * share
         columns = np.column_stack([*map(slate.feature, free), slate.entity == NIL])
-        columns *= descriptiveness(slate)[:, None]
-        weight = uses(slate.phrase) * SHARES[name] * 150 / len(lesson)
-        parts.append((slate, lesson.targets, columns, start.linear(slate), weight))
+        columns = np.hstack([columns * (1 - share), columns * share])
+        weight = uses(slate.phrase) * SHARES.get(name, 1) * 150 / len(taught)
+        parts.append((slate, taught.targets, columns, logits, weight))
 
     def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = _PULL * change @ change, 2 * _PULL * change
@@ -95,21 +126,29 @@ def fit(
         return value, gradient
 
     # More similarity must never count against a candidate.
-    lowest = [-w if FEATURES[f].similarity else None for f, w in zip(free, present, strict=False)]
-    bounds = [(low, None) for low in [*lowest, None]]
-    change = minimize(loss, 0 * present, method="L-BFGS-B", jac=True, bounds=bounds).x
-    *weights, nil = (present + change).round(1).tolist()
-    fitted = {f: (start.weights[f][0], weight) for f, weight in zip(free, weights, strict=True)}
-    return Ranker(start.weights | fitted, (start.nil[0], nil))
+    is_similarity = [*(FEATURES[f].similarity for f in free), False] * 2
+    bounds = [
+        (-w if bound else None, None) for w, bound in zip(present, is_similarity, strict=True)
+    ]
+    bounds[free.index("popularity")] = 0, 0  # No short phrase here is for a KB that has it.
+    change = minimize(loss, 0 * present, jac=True, bounds=bounds, options={"maxiter": 100}).x
+    *weights, nil = (present + change).round(1).reshape(2, -1).T.tolist()
+    return Ranker(start.weights | dict(zip(free, weights, strict=True)), nil)
+
+
+def _as_names(ranker: Ranker) -> Ranker:
+    return Ranker({f: (w[0], w[0]) for f, w in ranker.weights.items()}, [ranker.nil[0]] * 2)
 
 
 def main() -> None:
-    runs = harness.parser(__doc__, []).parse_args().runs
-    lessons = lessons_of(runs, "hpo_lay") | lessons_of(runs, "reverse_dictionary")
-    long, alone = (fit(lessons, [c for c in _CHANNELS if c != out]) for out in (None, "encoder"))
-    rows = [[f, w[1], alone.weights.get(f, "––")[1]] for f, w in long.weights.items()]
+    options = harness.parser(__doc__, []).parse_args()
+    lessons = described_words(options.runs) | lay_terms(options.runs)
+    for task in _BARE:
+        lessons |= bare_names(options.runs, options.data, task)
+    both, alone = (fit(lessons, [c for c in _CHANNELS if c != out]) for out in (None, "encoder"))
+    rows = [[f, weights, alone.weights.get(f, "–")] for f, weights in both.weights.items()]
     harness.print_markdown(
-        ["feature", "long", "alone"], [*rows, ["NIL", long.nil[1], alone.nil[1]]]
+        ["feature", "short, long", "alone"], [*rows, ["NIL", both.nil, alone.nil]]
     )
 
 

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from benchmarks.paper_settings import REVERSE_DICTIONARY
 from benchmarks.random_models import RandomEncoder, random_choices, random_matcher
 from kblink.linking import training
 from kblink.mapping import ms_lstm_training
@@ -30,15 +31,23 @@ from kblink.space.walks_torch import Walker
 from kblink.text.encoder import encode
 from kblink.training.precision import mixed_precision
 
-# The settings themselves need pydantic. A test keeps these equal to them.
+
+def _section(name: str) -> dict[str, Any]:
+    return {k.partition(".")[2]: v for k, v in REVERSE_DICTIONARY.items() if k.startswith(name)}
+
+
+# The profile itself needs pydantic, so its values are repeated. A test keeps them equal.
 WALKS = {"lambda": 1.0, "length": 20, "per_node": 10}
-SKIPGRAM = {"dimensions": 150, "window": 5, "negative": 5, "epochs": 5, "learning_rate": 0.05}
+SKIPGRAM = {"dimensions": 150, "window": 5} | _section("skipgram")
 SHAPE = {"senses": 3, "dimensions": 150, "attention": 50, "hidden": 200}
 SCHEDULE: dict[str, Any] = {
-    **{"learning_rate": 0.001, "batch_size": 1024, "epochs": 60, "max_steps": 0, "patience": 0},
-    **{"sense_step": 0.001, "word_dropout": 0.0, "decay": False, "sparse": False},
+    "learning_rate": 0.001,
+    "max_steps": 0,
+    "sense_step": 0.001,
+    "word_dropout": 0.0,
 }
-DROPOUT = 0.1
+SCHEDULE |= {"decay": False, "sparse": False} | _section("ms_lstm")
+DROPOUT = SCHEDULE.pop("dropout")
 
 
 @contextmanager
@@ -134,6 +143,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         parser.error("torch sees no CUDA device.")
     kb = dict(np.load(options.arrays)) if options.arrays else random_kb()
+    torch.zeros(1, device="cuda")  # Starting CUDA is no part of any stage.
     print(f"| {torch.cuda.get_device_name()}, torch {torch.__version__} | |\n| --- | --- |")
     text_to_entity(kb, "cuda")
     encoder(kb, "cuda")

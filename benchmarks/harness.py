@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -13,6 +14,11 @@ from typing import Any, NamedTuple
 import duckdb
 
 from kblink.evaluation.metrics import wilson_interval
+from kblink.labels.model import Labels
+from kblink.workspace.config import Workspace
+from kblink.workspace.releases import live_release
+
+Metrics = dict[str, tuple[float, int]]
 
 _ROOT = Path(__file__).parents[1]
 _WORDNET_TASKS = ("wsd", "reverse_dictionary")
@@ -71,7 +77,7 @@ def add_task(
     kblink(workspace, "add", task, task_file(data, task, "kb"), *labelled, *options)
 
 
-def live_metrics(workspace: Path, kb: str) -> dict[str, tuple[float, int]]:
+def live_metrics(workspace: Path, kb: str) -> Metrics:
     """Value and n, by "protocol/model/metric"."""
     with duckdb.connect(workspace / "warehouse.duckdb", read_only=True) as connection:
         rows = connection.execute(
@@ -79,6 +85,24 @@ def live_metrics(workspace: Path, kb: str) -> dict[str, tuple[float, int]]:
             f"JOIN {kb}.releases USING (build_id) WHERE live"
         ).fetchall()
     return {"/".join(row[:3]): (row[3], row[4]) for row in rows}
+
+
+def live_outputs(workspace: Path, kb: str) -> dict[str, Path]:
+    store = Workspace.find(workspace).store(kb)
+    live = live_release(store)
+    assert live is not None
+    return live.folders(store)
+
+
+def with_unlabelled(metrics: Metrics, workspace: Path, kb: str) -> Metrics:
+    """kblink skips a test row that has no label, but in a benchmark it counts as wrong."""
+    folder = live_outputs(workspace, kb).get("test_labels")
+    skipped = Labels.load(folder).unlabelled if folder else 0
+    return metrics | {
+        key: (value * n / (n + skipped), n + skipped)
+        for key, (value, n) in metrics.items()
+        if re.fullmatch(r"test/.*/top-\d+", key)
+    }
 
 
 def remembered(path: Path, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:

@@ -24,8 +24,6 @@ from kblink.labels.model import Labels
 from kblink.mapping.lessons import labelled_examples
 from kblink.mapping.mapper import Mapper
 from kblink.space.texts import DESCRIPTIONS, load_texts
-from kblink.workspace.config import Workspace
-from kblink.workspace.releases import live_release
 from kblink.workspace.store import Output
 
 TASKS = ("ncbi_disease", "askapatient", "ukb_efo", "hpo_lay", "reverse_dictionary")
@@ -39,14 +37,11 @@ def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, A
     options = "--task", "map", "--profile", profile
     harness.add_task(workspace, data, task, *options, splits=["train", "dev", "test"])
     harness.kblink(workspace, "build", task, "--force")  # `fast` may follow a better `default`.
-    outputs = _live_outputs(workspace, task)
+    outputs = harness.live_outputs(workspace, task)
     steps = {folder.parent.name: Output.load(folder) for folder in outputs.values()}
     labels, metrics = Labels.load(outputs["test_labels"]), harness.live_metrics(workspace, task)
-    # kblink skips a row that has no label, but here every test row counts.
-    top1, labelled = metrics["test/hybrid/top-1"]
-    rows = labelled + labels.unlabelled
     result = {
-        "metrics": metrics | {"test/hybrid/top-1": (top1 * labelled / rows, rows)},
+        "metrics": harness.with_unlabelled(metrics, workspace, task),
         "seconds": {name: output.seconds for name, output in steps.items()},
         "ablation": steps["mapper"].summary.preview,
         "accepted when removed": _accepted_when_removed(outputs),
@@ -63,7 +58,7 @@ def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, A
 
 def measure_peer(workspace: Path, task: str, peer: str, python: str) -> dict[str, Any]:
     """The peer gets the KB's names, and the training texts as further names."""
-    outputs = _live_outputs(workspace, task)
+    outputs = harness.live_outputs(workspace, task)
     names = load_texts(outputs["texts"]).filter(~pl.col("kind").is_in(DESCRIPTIONS))
     request = {
         "names": names.select("entity_id", "text", "kind").unique(maintain_order=True).rows(),
@@ -73,13 +68,6 @@ def measure_peer(workspace: Path, task: str, peer: str, python: str) -> dict[str
     command = [python, str(Path(__file__).with_name("peers.py")), peer]
     printed = subprocess.check_output(command, input=json.dumps(request), text=True)
     return _scored(json.loads(printed.splitlines()[-1]), outputs)
-
-
-def _live_outputs(workspace: Path, task: str) -> dict[str, Path]:
-    store = Workspace.find(workspace).store(task)
-    live = live_release(store)
-    assert live is not None
-    return live.folders(store)
 
 
 def _scored(rankings: Sequence[Sequence[str]], outputs: dict[str, Path]) -> dict[str, float]:

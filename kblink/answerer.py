@@ -44,7 +44,8 @@ class Answerer:
             release = use.enter_context(live_in_use(self.store))
         if release is None:
             raise KblinkError(f"{kb} has no release yet. Build one with `kblink build {kb}`.")
-        self.release, self._outputs = release.release_id, release.folders(self.store)
+        self.record, self.release = release, release.release_id
+        self._outputs = release.folders(self.store)
         self._decided: tuple[list[Path], Decisions] = [], Decisions([])
 
     @property

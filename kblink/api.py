@@ -10,7 +10,7 @@ from kblink.answerer import DEFAULT_TOP, Answerer
 from kblink.errors import KblinkError
 from kblink.result_tables import link_table, match_table, with_links, with_matches
 from kblink.results import Link, Match, Query
-from kblink.tables.texts import read_queries
+from kblink.tables.texts import plain_queries, read_queries
 from kblink.workspace.config import Workspace
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def _queries(texts: Any, context: str | None, column: str | None, spans: bool) -
         queries = read_queries(_as_polars(texts), column, spans=spans)
     elif _is_one(texts) or (isinstance(texts, Iterable) and not isinstance(texts, bytes | dict)):
         cells = _cells([texts] if _is_one(texts) else texts)
-        queries = read_queries(pl.DataFrame({"text": cells}, schema={"text": pl.String}))
+        queries = plain_queries(cells)
     else:
         raise KblinkError(f"Give a string, a list of them or a frame, not {type(texts).__name__}.")
     return [

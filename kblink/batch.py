@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -19,12 +20,13 @@ from kblink.tables.read import read_batches
 from kblink.tables.sssom import write_sssom
 from kblink.tables.texts import TEXTS_COLUMNS, read_queries, read_texts
 from kblink.tables.write import table_writer
-from kblink.workspace.batches import recording
+from kblink.workers import in_order
+from kblink.workspace.batches import Kind, recording
 
 Write = Callable[[pl.DataFrame, pl.DataFrame], None]
 """Takes a part of the output, and the same answers as the warehouse stores them."""
 
-_ROWS_TOGETHER = 5000
+_ROWS_TOGETHER = 2560
 _PROBLEMS_SHOWN = 5
 
 
@@ -48,13 +50,6 @@ class Outcome:
     stale_rows: int = 0
     """How many rows gave a candidate that is retired or unknown."""
     examples: list[str] = field(default_factory=list)
-
-    def note_candidates(self, answerer: Answerer, given: pl.Series, first_row: int) -> None:
-        for row, ids in enumerate(given.to_list(), first_row):
-            if ids and (problems := candidate_problems(ids, answerer.entities)):
-                self.stale_rows += 1
-                if len(self.examples) < _PROBLEMS_SHOWN:
-                    self.examples.append(f"row {row:,}: {problems[0]}")
 
     @property
     def stale(self) -> str:
@@ -91,23 +86,51 @@ def answer_file(
 ) -> Outcome:
     """The warehouse shows the answers once it is refreshed."""
     outcome = Outcome()
-    done = 0
-    with recording(
-        answerer.store, "mappings" if task == "map" else "links", str(source.path), options
-    ) as record:
-        for table in source.parts():
-            output, answers = answer_table(
-                answerer, task, table, source.column, done + 1, **options
-            )
+    kind: Kind = "mappings" if task == "map" else "links"
+    answer = partial(_answer_part, task, source.column, options)
+    with recording(answerer.store, kind, str(source.path), options) as record:
+        for part in in_order(answerer, answer, _numbered(source.parts())):
             if write:
-                write(output, answers)
-            record(answers)
-            outcome.statuses.update(answers["match_status"])
-            given = read_texts(table, source.column, spans=False)["candidates"]
-            outcome.note_candidates(answerer, given, done + 1)
-            done += len(table)
-            progress(f"{done:,} rows")
+                write(part.output, part.answers)
+            record(part.answers)
+            outcome.statuses.update(part.answers["match_status"])
+            outcome.stale_rows += len(part.stale)
+            outcome.examples += part.stale[: _PROBLEMS_SHOWN - len(outcome.examples)]
+            progress(f"{part.last_row:,} rows")
     return outcome
+
+
+class _Answered(NamedTuple):
+    output: pl.DataFrame
+    answers: pl.DataFrame
+    stale: list[str]
+    """A problem for each row that gave a retired or unknown candidate."""
+    last_row: int
+
+
+def _numbered(tables: Iterator[pl.DataFrame]) -> Iterator[tuple[int, pl.DataFrame]]:
+    first_row = 1
+    for table in tables:
+        yield first_row, table
+        first_row += len(table)
+
+
+def _answer_part(
+    task: Task,
+    column: str | None,
+    options: dict[str, Any],
+    answerer: Answerer,
+    part: tuple[int, pl.DataFrame],
+) -> _Answered:
+    first_row, table = part
+    given = read_texts(table, column, spans=False)["candidates"].to_list()
+    stale = [
+        f"row {row:,}: {problems[0]}"
+        for row, ids in enumerate(given, first_row)
+        if ids and (problems := candidate_problems(ids, answerer.entities))
+    ]
+    output, answers = answer_table(answerer, task, table, column, first_row, **options)
+    return _Answered(output, answers, stale, first_row + len(table) - 1)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import typer
 from kblink.cli.options import Folder, Name, Output, Raw, find
 from kblink.cli.terminal import occasionally, print_table, say
 from kblink.errors import KblinkError
+from kblink.results import Match
 
 if TYPE_CHECKING:
     import polars as pl
@@ -94,10 +95,11 @@ def _prepare(
     import polars as pl
 
     from kblink.answerer import Answerer
-    from kblink.batch import Source
 
     answerer = Answerer(find(workspace), name)
     if input_file:
+        from kblink.batch import Source
+
         return answerer, Source(input_file, column, sheet, encoding)
     if texts and len(texts) == 1 and "." in texts[0] and os.path.isfile(texts[0]):  # noqa: PTH113
         say(f"Taking {texts[0]!r} as a text. To read that file, put --input before it.")
@@ -115,42 +117,56 @@ def _answer(
     top: int | None,
     **options: Any,
 ) -> None:
-    from kblink.batch import Source, answer_file, answer_table, output_writer
-    from kblink.workspace import warehouse
+    import polars as pl
 
     if top is not None:
         options["top"] = top
+    if isinstance(given, pl.DataFrame) and not output and not review:
+        _show(answerer, task, given, options)
+        return
+    from kblink.batch import Source, answer_file, answer_table, output_writer
+    from kblink.workspace import warehouse
+
     if isinstance(given, Source):
         with output_writer(output or Path("-"), answerer.store.kb, raw=raw, review=review) as write:
             outcome = answer_file(answerer, task, given, write, progress=occasionally(), **options)
-        warehouse.refresh(answerer.workspace)
+        warehouse.add_batches(answerer.workspace)
         if outcome.stale_rows:
             say(outcome.stale)
         statuses = outcome.statuses
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
         say(f"{statuses.total():,} answers from release {answerer.release}: {counts or 'none'}.")
-    elif output or review:
+    else:
         with output_writer(output or Path("-"), answerer.store.kb, raw=raw, review=review) as write:
             write(*answer_table(answerer, task, given, None, 1, **options))
-    else:
-        _show(answer_table(answerer, task, given, None, 1, **options)[1], with_rankings=bool(top))
 
 
-def _show(answers: "pl.DataFrame", with_rankings: bool) -> None:
-    asked = ["row", "start", "end", "mention"] if "mention" in answers else ["text"]
-    shown = ["match_id", "match_name", "match_confidence", "match_status", "match_evidence"]
-    rows = []
-    for answer in answers.iter_rows(named=True):
-        answer["match_confidence"] = f"{answer['match_confidence']:.3f}"
-        rows.append([answer[column] for column in asked + shown])
-        others = [
-            e for e in answer["match_ranking"] if with_rankings and e["id"] != answer["match_id"]
+def _show(
+    answerer: "Answerer", task: "Task", given: "pl.DataFrame", options: dict[str, Any]
+) -> None:
+    """It loads nothing that files or the warehouse need, which would double its time."""
+    from kblink.tables.texts import read_queries
+
+    queries = read_queries(given, None, spans=task == "link")
+    found: list[tuple[list[Any], Match]]
+    if task == "map":
+        asked = ["text"]
+        found = [
+            ([t], m) for t, m in zip(given["text"], answerer.map(queries, **options), strict=True)
         ]
+    else:
+        asked, linked = ["row", "start", "end", "mention"], answerer.link(queries, **options)
+        found = [([n, k.start, k.end, k.mention], k) for n, ks in enumerate(linked, 1) for k in ks]
+    rows = []
+    for cells, match in found:
+        answer = [match.match_id, match.match_name, f"{match.match_confidence:.3f}"]
+        rows.append([*cells, *answer, match.match_status, match.match_evidence])
         rows += [
-            [*[""] * len(asked), e["id"], e["name"], "", "", f"score {e['score']:.3f}"]
-            for e in others
+            [*[""] * len(asked), entry["id"], entry["name"], "", "", f"score {entry['score']:.3f}"]
+            for entry in match.match_ranking
+            if "top" in options and entry["id"] != match.match_id
         ]
     if rows:
-        print_table(asked + [column.removeprefix("match_") for column in shown], rows)
+        print_table([*asked, "id", "name", "confidence", "status", "evidence"], rows)
     else:
         say("No mention was found.")

@@ -11,13 +11,13 @@ from kblink.kb.model import KnowledgeBase
 from kblink.labels.model import Labels
 from kblink.mapping.channels import CHANNELS
 from kblink.mapping.channels.base import Standing
-from kblink.mapping.channels.graph import MsLstm
+from kblink.mapping.channels.ms_lstm import MsLstm
 from kblink.mapping.dead_ends import DeadEnds
 from kblink.mapping.index import View, index_rows
 from kblink.mapping.lessons import Example, labelled_examples, lesson_of, phrases_of, text_examples
 from kblink.mapping.model import HYBRID, MS_LSTM, MapperModel
 from kblink.mapping.slate import Search
-from kblink.mapping.trials import Course, helps
+from kblink.mapping.trials import Course, is_better
 from kblink.space.texts import SYNONYMS, TRAIN, TUNE, held_out, load_texts, phrase_labels
 from kblink.workspace.step import Check, Step, Summary
 
@@ -132,10 +132,14 @@ def _ablate(
     # One at a time, the costliest first: of two that say the same, one must stay.
     dropped: list[str] = []
     best = found["nothing"]
-    is_real = course.dev is not None or course.lessons[-1].with_use
-    for name in [*reversed(on_trial), *(presumed if is_real else [])]:
+    judge = course.dev or course.lessons[-1]
+    # Phrases with no context, say, tell nothing of the channel that reads one.
+    heard = [
+        n for n in presumed if any(judge.slate.features[f].any() for f in CHANNELS[n].features)
+    ]
+    for name in [*reversed(on_trial), *(heard if judge.with_use else [])]:
         without = course.without([*dropped, name]).examine(folds=1) if dropped else found[name]
-        if not helps(best, without) if name in on_trial else helps(without, best):
+        if not is_better(best, without, 1) if name in on_trial else is_better(without, best, 2):
             dropped, best = [*dropped, name], without
     table: list[dict[str, float | str]] = [
         {

@@ -11,6 +11,7 @@ import polars as pl
 from scipy import sparse
 
 from kblink.kb.entities import Entities
+from kblink.kb.model import IS_A
 from kblink.space.texts import DESCRIPTIONS, IN_GRAPH, LABEL, NAMES, SYNONYMS
 
 Group = Literal["names", "preferred", "labels", "definitions", "descriptions", "phrases", "all"]
@@ -99,6 +100,13 @@ class View:
         """Where each entity starts in each group."""
         bounds = np.arange(len(self.entities) + 1)
         return {g: np.searchsorted(self.entity[rows], bounds) for g, rows in self.groups.items()}
+
+    @cached_property
+    def is_a(self) -> sparse.csr_array:
+        """Entities by their parents."""
+        child, parent = self.entities.edges.filter(predicate=IS_A)["subject", "object"].to_numpy().T
+        ones, shape = np.ones(len(child), dtype=np.float32), (len(self.entities),) * 2
+        return sparse.csr_array((ones, (child, parent)), shape=shape)
 
     def shared(self, make: Callable[["View"], _T]) -> _T:
         """What several channels need, made once."""

@@ -11,7 +11,7 @@ import polars as pl
 from kblink.errors import KblinkError
 from kblink.evaluation.calibration import Calibration
 from kblink.kb.entities import Entities
-from kblink.mapping.channels.graph import MsLstm
+from kblink.mapping.channels.ms_lstm import MsLstm
 from kblink.mapping.hybrid import Hybrid, TieBreaker
 from kblink.mapping.index import View
 from kblink.mapping.model import HYBRID, MS_LSTM, MapperModel
@@ -22,6 +22,8 @@ from kblink.results import Match, Query
 
 Model = Callable[[Sequence[Phrase], int], Iterator[Verdict]]
 
+_REMEMBERED_ENTRIES = 100_000
+"""Of the rankings of earlier calls: a file repeats its phrases from part to part."""
 _EMPTY = Verdict("none", 0, ["the text is empty"], {})
 
 
@@ -40,17 +42,22 @@ class Mapper:
         rows = pl.read_parquet(outputs["mapper"] / "index.parquet", glob=False)
         self.view = View(outputs, entities, rows, hide_held_out)
         self._opened = lru_cache(maxsize=4)(self._open)
+        self._remembered: Callable[..., dict[Phrase, Verdict]] = lru_cache(1)(lambda *options: {})
 
     def map(
         self, queries: Sequence[Query], *, top: int, under: str | None = None, model: str = HYBRID
     ) -> list[Match]:
         answer = self._opened(model, under)
         phrases = [phrase_of(query, self.entities) for query in queries]
-        distinct = [phrase for phrase in dict.fromkeys(phrases) if phrase.text]
-        verdicts: dict[Phrase, Verdict] = {}
+        remembered = self._remembered(top, under, model)
+        verdicts = {phrase: remembered[phrase] for phrase in phrases if phrase in remembered}
+        distinct = [p for p in dict.fromkeys(phrases) if p.text and p not in verdicts]
         for start in range(0, len(distinct), PHRASES_TOGETHER):
             part = distinct[start : start + PHRASES_TOGETHER]
             verdicts.update(zip(part, answer(part, top), strict=True))
+        if len(remembered) * top > _REMEMBERED_ENTRIES:
+            remembered.clear()
+        remembered.update({p: verdicts[p].cut(top) for p in distinct if not p.context})
         return [
             verdicts.get(p, _EMPTY).as_match(self.entities, top, self._release) for p in phrases
         ]

@@ -11,7 +11,7 @@ from sparse_dot_topn import sp_matmul_topn
 
 from kblink.ragged import offsets_of, owners, select
 
-_POSTINGS_READ, _ROWS_PER_POSTING = 4000, 16
+_POSTINGS_READ, _ROWS_PER_POSTING = 1500, 16
 """A search stops adding terms after so many rows, and one more for each 16 that are searched."""
 
 

@@ -71,7 +71,7 @@ def outcomes(lesson: Lesson, ranker: Ranker) -> Outcomes:
     return Outcomes(logit(sureness), lesson.right[best], -np.log(on_right + 0.01))
 
 
-def helps(with_it: Outcomes, without_it: Outcomes) -> bool:
-    """Whether the loss is lower by more than its paired standard error."""
-    gains = without_it.loss - with_it.loss
-    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+def is_better(one: Outcomes, other: Outcomes, errors: float) -> bool:
+    """Whether the loss is lower by more than so many paired standard errors."""
+    gains = other.loss - one.loss
+    return bool(gains.mean() > errors * gains.std() / np.sqrt(len(gains)))

@@ -18,6 +18,9 @@ class Verdict(NamedTuple):
     scores: Mapping[int, float]
     """Best first. Unless the status is `none`, the first is the answer."""
 
+    def cut(self, top: int) -> "Verdict":
+        return Verdict(*self[:3], dict(islice(self.scores.items(), top)))
+
     def as_match(self, entities: Entities, top: int, release: str) -> Match:
         ranking: list[Ranked] = [
             {

@@ -120,5 +120,6 @@ MAPPING_PROFILES: dict[str, dict[str, Any]] = {
         "ms_lstm.max_steps": 0,
         "ms_lstm.word_dropout": 0.0,
         "ms_lstm.decay": False,
+        "ms_lstm.sparse": False,
     },
 }

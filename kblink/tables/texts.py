@@ -1,5 +1,7 @@
 """The Texts table: what to map or link."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from kblink.errors import KblinkError
@@ -34,6 +36,15 @@ def read_queries(
         refusal or Query(text, context, start, end, None if ids is None else tuple(ids))
         for text, context, start, end, ids, refusal in rows
     ]
+
+
+def plain_queries(texts: Sequence[str | None]) -> list[Query | str]:
+    """As `read_queries` for a list of texts, at a hundredth of its fixed cost."""
+    return [_too_long("text") if len(t or "") > MAX_TEXT else Query(t or "") for t in texts]
+
+
+def _too_long(column: str) -> str:
+    return f"the {column} is longer than the limit of {MAX_TEXT:,} characters"
 
 
 def read_texts(
@@ -77,9 +88,7 @@ def _whole(column: str) -> pl.Expr:
 def _refusal() -> pl.Expr:
     start, end, length = _whole("start"), _whole("end"), pl.col("text").str.len_chars()
     reasons = [
-        pl.when(pl.col(column).str.len_chars() > MAX_TEXT).then(
-            pl.lit(f"the {column} is longer than the limit of {MAX_TEXT:,} characters")
-        )
+        pl.when(pl.col(column).str.len_chars() > MAX_TEXT).then(pl.lit(_too_long(column)))
         for column in ("text", "context")
     ]
     reasons += [

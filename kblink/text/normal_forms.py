@@ -28,6 +28,14 @@ _SIGNS = [
 _ANY_SIGN = regex.compile(r"['’+#<>≤≥]|[-−](?!\w)")
 _POSSESSIVE = regex.compile(r"(?<=\p{L})['’]s\b")
 _LETTERS_OR_DIGITS = regex.compile(r"\d+|\D+")
+_BRITISH = [
+    (regex.compile(british), american)
+    for british, american in [
+        (r"[ao]e(?=\p{L}{3}|a$)", "e"),  # "anaemia" and "diarrhoea", but not "toes".
+        (r"(?<=\p{L}{3})our(?=(?:s|al|ed|ing)?$)", "or"),
+        (r"(?<=\p{L}{4})is(?=ation|ed$|ing$)", "iz"),
+    ]
+]
 _FILLERS = frozenset({"of", "the"})
 _NUMBERS = {
     word: str(number)
@@ -48,7 +56,10 @@ def same_text(text: str) -> str:
 
 @lru_cache(maxsize=4096)  # Each channel asks for those of the same phrases.
 def plain_words(text: str) -> tuple[str, ...]:
-    """Words, with signs and Greek letters spelt out, small numbers as digits, and no "of the"."""
+    """Words, with signs and Greek letters spelt out, small numbers as digits, and no "of the".
+
+    British spellings become American.
+    """
     folded = fold(text)
     if _ANY_SIGN.search(folded):
         folded = _POSSESSIVE.sub("", folded)
@@ -77,4 +88,8 @@ def stem(word: str) -> str:
 
 @lru_cache(maxsize=200_000)
 def _parts(word: str) -> list[str]:
-    return [_NUMBERS[word]] if word in _NUMBERS else _LETTERS_OR_DIGITS.findall(word)
+    if word in _NUMBERS:
+        return [_NUMBERS[word]]
+    for british, american in _BRITISH:
+        word = british.sub(american, word)
+    return _LETTERS_OR_DIGITS.findall(word)

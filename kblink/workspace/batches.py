@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,6 +19,7 @@ from kblink.workspace.store import Store
 
 Kind = Literal["mappings", "links"]
 
+_STAMP = "%Y%m%dT%H%M%S%f"
 _ORIGIN = {
     "input": pl.String(),
     "row": pl.Int64(),
@@ -41,7 +42,7 @@ def recording(
 ) -> Iterator[Callable[[pl.DataFrame], None]]:
     """Yield a function that takes a run's answers, part by part. An unfinished run leaves none."""
     now = datetime.now(UTC).replace(tzinfo=None)
-    path = store.folder / kind / f"{now:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}.parquet"
+    path = store.folder / kind / f"{now:{_STAMP}}-{uuid.uuid4().hex[:8]}.parquet"
     schema = _arrow_schema(kind).with_metadata({"kblink_format": str(FORMAT)})
     with replacing(path) as draft, pyarrow.parquet.ParquetWriter(draft, schema) as writer:
 
@@ -53,8 +54,13 @@ def recording(
         yield record
 
 
-def stored_batches(store: Store, kind: Kind) -> pyarrow.dataset.Dataset:
-    files = sorted(str(path) for path in (store.folder / kind).glob("*.parquet") if _is_sound(path))
+def stored_batches(
+    store: Store, kind: Kind, skip: Iterable[datetime] = ()
+) -> pyarrow.dataset.Dataset:
+    """The runs, but for those that were created at these times."""
+    skipped = tuple(f"{created:{_STAMP}}" for created in skip)
+    paths = sorted((store.folder / kind).glob("*.parquet"))
+    files = [str(path) for path in paths if not path.name.startswith(skipped) and _is_sound(path)]
     return pyarrow.dataset.dataset(files, schema=_arrow_schema(kind), format="parquet")
 
 

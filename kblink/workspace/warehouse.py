@@ -5,18 +5,21 @@ builds a new database under `catalog/`, and then points the link `warehouse.duck
 """
 
 import logging
+import shutil
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
+from typing import get_args
 
 import duckdb
 import polars as pl
 import pyarrow.dataset
 
 from kblink.errors import KblinkError
-from kblink.workspace.batches import stored_batches
+from kblink.workspace.batches import Kind, stored_batches
 from kblink.workspace.config import Workspace
 from kblink.workspace.decisions import decision_table, read_decisions, review_files
 from kblink.workspace.files import Damaged, read_parquet, replacing
@@ -30,6 +33,18 @@ _GRACE_SECONDS = 10
 
 
 def refresh(workspace: Workspace) -> None:
+    _publish(workspace, _write)
+
+
+def add_batches(workspace: Workspace) -> None:
+    """Show new `mappings` and `links`, without building the other tables again."""
+    try:
+        _publish(workspace, _extend)
+    except KblinkError:  # There is no sound warehouse to start from, or it lacks a KB.
+        refresh(workspace)
+
+
+def _publish(workspace: Workspace, write: Callable[[Workspace, Path, Path], None]) -> None:
     catalog = workspace.root / "catalog"
     catalog.mkdir(exist_ok=True)
     with workspace.lock("warehouse"):
@@ -37,7 +52,7 @@ def refresh(workspace: Workspace) -> None:
         previous = link.resolve()
         database = catalog / f"{uuid.uuid4().hex[:12]}.duckdb"
         try:
-            _write(workspace, database, previous)
+            write(workspace, database, previous)
         except BaseException as error:
             for unfinished in catalog.glob(f"{database.name}*"):
                 unfinished.unlink()
@@ -104,6 +119,21 @@ def _write(workspace: Workspace, database: Path, previous: Path) -> None:
             else:
                 _create(connection, kb, {"decisions": decision_table(decisions)})
         connection.execute("CHECKPOINT warehouse")  # Closing would hide a failure to write.
+
+
+def _extend(workspace: Workspace, database: Path, previous: Path) -> None:
+    with duckdb.connect() as connection:
+        # Attaching it proves that it is a database, and keeps writers out while it is copied.
+        connection.execute(f"ATTACH {_quoted(previous)} AS old (READ_ONLY)")
+        shutil.copyfile(previous, database)
+        connection.execute(f"ATTACH {_quoted(database)} AS warehouse")
+        for kb, kind in product(workspace.kbs, get_args(Kind)):
+            table = f'warehouse."{kb}".{kind}'
+            shown = connection.execute(f"SELECT DISTINCT created_at FROM {table}").fetchall()
+            new = stored_batches(workspace.store(kb), kind, skip=[row[0] for row in shown])
+            connection.register("new", new)
+            connection.execute(f"INSERT INTO {table} FROM new")
+        connection.execute("CHECKPOINT warehouse")
 
 
 def _create(connection: duckdb.DuckDBPyConnection, kb: str, tables: Mapping[str, object]) -> None:

@@ -25,15 +25,15 @@ class Feature(NamedTuple):
     """For a phrase that reads like a name."""
     long: float
     """For one that reads like a description."""
-    alone: float | None = None
-    """For a description where no encoder runs, if that differs."""
+    alone: tuple[float, float] | None = None
+    """The same two where no encoder runs, if they differ."""
     similarity: bool = False
     """The ranker also sees how far it falls short of the best candidate's."""
     about_use: bool = False
     """Only labels can teach its weight: the KB's own texts say nothing of how it is used."""
 
     def weights(self, with_encoder: bool) -> tuple[float, float]:
-        return self.short, self.long if with_encoder or self.alone is None else self.alone
+        return (self.short, self.long) if with_encoder or self.alone is None else self.alone
 
 
 class Standing(Enum):

@@ -30,12 +30,12 @@ def trigrams(texts: Sequence[str]) -> Terms:
 class Characters(Channel):
     name = "characters"
     standing = Standing.PRESUMED
-    nil = Feature(1.5, 0.3, 1.0)
+    nil = Feature(1.5, 0.3, (3.0, 1.0))
     features: ClassVar = {
-        "characters_names": Feature(0.0, 0.0, 1.7, similarity=True),
-        "characters_preferred": Feature(2.4, 0.0, similarity=True),
+        "characters_names": Feature(1.0, 0.0, (1.3, 2.2), similarity=True),
+        "characters_preferred": Feature(0.5, 0.0, (2.5, 0.0), similarity=True),
         "characters_labels": Feature(0.0, 0.0, similarity=True, about_use=True),
-        "characters_any": Feature(2.5, 0.0, 1.7, similarity=True),
+        "characters_any": Feature(1.6, 0.0, (3.8, 2.2), similarity=True),
     }
 
     @classmethod

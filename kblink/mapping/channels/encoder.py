@@ -44,14 +44,14 @@ _stored = lru_cache(maxsize=1)(_Stored)
 class Encoder(Channel):
     name = "encoder"
     needs = "encoder"
-    nil = Feature(5.8, 28.4)
+    nil = Feature(6.1, 22.0)
     features: ClassVar = {
-        "encoder_names": Feature(0.0, 7.7, similarity=True),
-        "encoder_preferred": Feature(0.5, 8.0, similarity=True),
+        "encoder_names": Feature(0.7, 6.4, similarity=True),
+        "encoder_preferred": Feature(2.1, 5.1, similarity=True),
         "encoder_labels": Feature(0.0, 0.0, similarity=True, about_use=True),
-        "encoder_any": Feature(1.8, 6.0, similarity=True),
-        "encoder_definitions": Feature(0.6, 0.0, similarity=True),
-        "encoder_mean": Feature(8.3, 20.1, similarity=True),
+        "encoder_any": Feature(2.3, 4.7, similarity=True),
+        "encoder_definitions": Feature(0.0, 0.0, similarity=True),
+        "encoder_mean": Feature(6.3, 16.4, similarity=True),
     }
 
     def __init__(self, view: View) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from kblink.kb.model import IS_A
 from kblink.mapping.channels.base import Channel, Feature, Proposal, first_distinct
 from kblink.mapping.index import View
 from kblink.mapping.lookup import hashes
@@ -77,17 +76,17 @@ class WordIndex:
 
 class Words(Channel):
     name = "words"
-    nil = Feature(2.3, 5.0, 7.6)
+    nil = Feature(2.3, 5.0, (3.6, 6.3))
     features: ClassVar = {
-        "words_names": Feature(5.7, 6.8, 7.4, similarity=True),
+        "words_names": Feature(2.9, 6.3, (0.7, 8.2), similarity=True),
         "words_labels": Feature(2.0, 2.0, similarity=True, about_use=True),
-        "words_descriptions": Feature(1.0, 0.0, similarity=True),
-        "words_whole": Feature(0.0, 4.0, 11.3, similarity=True),
-        "words_bm25": Feature(1.0, 0.0, similarity=True),
-        "phrase_in_texts": Feature(0.8, 0.0, similarity=True),
-        "phrase_in_family": Feature(2.5, 0.0, 0.9, similarity=True),
-        "phrase_in_name": Feature(-6.2, -1.1, -3.0),
-        "name_in_phrase": Feature(-2.3, -6.5, -4.7),
+        "words_descriptions": Feature(0.0, 0.0, similarity=True),
+        "words_whole": Feature(2.3, 3.8, (4.7, 8.5), similarity=True),
+        "words_bm25": Feature(0.2, 0.0, (0.0, 0.0), similarity=True),
+        "phrase_in_texts": Feature(0.0, 0.0, similarity=True),
+        "phrase_in_family": Feature(2.3, 0.0, (3.3, 0.0), similarity=True),
+        "phrase_in_name": Feature(-4.5, -0.2, (-4.9, -3.2)),
+        "name_in_phrase": Feature(-2.4, -5.9, (-1.1, -5.5)),
     }
 
     @classmethod
@@ -101,10 +100,7 @@ class Words(Channel):
         self._names = Postings(index.rows.vectors[view.groups["phrases"]])
         self._documents = Postings(index.documents)
         self._whole = index.tfidf.weighted(index.counts)
-        child, parent = view.entities.edges.filter(predicate=IS_A)["subject", "object"].to_numpy().T
-        shape = (len(view.entities),) * 2
-        parents = sparse.csr_array((np.ones(len(child), np.float32), (child, parent)), shape=shape)
-        self._inherited = parents @ view.membership("preferred") @ index.rows.present
+        self._inherited = view.is_a @ view.membership("preferred") @ index.rows.present
 
     def read(self, phrases: Sequence[Phrase]) -> Read:
         return self._index.read(texts_of(phrases))
