@@ -109,8 +109,8 @@ def fit(
         taught = whole.without(sorted({*_CHANNELS} - {*channels})).with_answers_removed(0.08)
         slate, share = taught.slate, descriptiveness(taught.slate)[:, None]
         logits = start.linear(slate)
-        if name.startswith("bare"):  # These KBs have no descriptions to say anything about.
-            logits, share = _as_names(start).linear(slate), 0 * share
+        if name.startswith("bare"):
+            logits, share = start.for_names().linear(slate), 0 * share
         columns = np.column_stack([*map(slate.feature, free), slate.entity == NIL])
         columns = np.hstack([columns * (1 - share), columns * share])
         weight = uses(slate.phrase) * SHARES.get(name, 1) * 150 / len(taught)
@@ -134,10 +134,6 @@ def fit(
     change = minimize(loss, 0 * present, jac=True, bounds=bounds, options={"maxiter": 100}).x
     *weights, nil = (present + change).round(1).reshape(2, -1).T.tolist()
     return Ranker(start.weights | dict(zip(free, weights, strict=True)), nil)
-
-
-def _as_names(ranker: Ranker) -> Ranker:
-    return Ranker({f: (w[0], w[0]) for f, w in ranker.weights.items()}, [ranker.nil[0]] * 2)
 
 
 def main() -> None:

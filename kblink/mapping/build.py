@@ -112,7 +112,9 @@ def _course(
         search = Search(replace(whole, hide_held_out=True), channels)
         lessons = [lesson_of(examples, search, use, step.progress) for examples, use in taught]
     examined = lesson_of(dev, Search(whole, channels), True, step.progress) if dev else None
-    return Course(channels, lessons, examined, step.settings.seed)
+    return Course(
+        channels, lessons, examined, step.settings.seed, len(whole.groups["descriptions"]) > 0
+    )
 
 
 def _ablate(

@@ -60,7 +60,7 @@ def _mismatches(texts: Sequence[str], slate: Slate, best: np.ndarray) -> dict[st
         "the text has no letters": unlabelled & letterless,
         "the sides or numbers are in another order": unnamed & has("order_differs"),
         "it says the opposite": reworded & has("opposite"),
-        "the numbers differ": reworded & has("number_differs"),
+        "the numbers or letters differ": reworded & has("number_differs"),
         "one of them is negated": unlike_labels
         & has("negation_differs")
         & (in_name | in_phrase)[best],

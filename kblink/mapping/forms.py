@@ -13,7 +13,7 @@ from kblink.mapping.index import View
 from kblink.mapping.lookup import hashes, matches
 from kblink.mapping.pairs import Pairs
 from kblink.space.texts import DESCRIPTIONS
-from kblink.text.normal_forms import plain_words, same_bag, same_text, same_words
+from kblink.text.normal_forms import plain_words, same_bag, same_letters, same_text
 
 TEXT, WORDS, BAG = range(3)
 _FILE = "forms.safetensors"
@@ -68,7 +68,7 @@ def _keys(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     for at, text in enumerate(texts):
         if text:
             words = plain_words(text)
-            for form, value in enumerate((same_text(text), same_words(words), same_bag(words))):
+            for form, value in enumerate((same_text(text), same_letters(words), same_bag(words))):
                 if value:
                     keys[3 * at + form] = f"{form}{value}"
     return np.fromiter(keys, np.int64, len(keys)), hashes(keys.values())

@@ -1,7 +1,7 @@
 """The ranker: default weights over the channels' features, and the corrections that it learns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -79,6 +79,11 @@ class Ranker:
             {name: f.weights(encoded) for each in running for name, f in each.features.items()},
             np.sum([each.nil.weights(encoded) for each in running], axis=0).tolist(),
         )
+
+    def for_names(self) -> Self:
+        """For a KB with no descriptions, where a long phrase can only match as a wordy name."""
+        weights: dict[str, Sequence[float]] = {f: (w[0], w[0]) for f, w in self.weights.items()}
+        return replace(self, weights=weights, nil=(self.nil[0], self.nil[0]))
 
     def __call__(self, slate: Slate) -> np.ndarray:
         """The logits, with the decisive rows lifted to the top where the ranker disagrees."""

@@ -1,7 +1,7 @@
 """Training the ranker, and measuring it on phrases that it did not train on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -31,21 +31,25 @@ class Course:
     lessons: Sequence[Lesson]
     dev: Lesson | None
     seed: int
+    described: bool
+    """Whether the KB has descriptions."""
 
     def without(self, channels: Sequence[str]) -> Self:
         lessons = [lesson.without(channels) for lesson in self.lessons]
         kept = [name for name in self.channels if name not in channels]
-        return type(self)(kept, lessons, self.dev and self.dev.without(channels), self.seed)
+        return replace(
+            self, channels=kept, lessons=lessons, dev=self.dev and self.dev.without(channels)
+        )
 
     def train(self) -> Ranker:
-        return self._learn(self.lessons, Ranker.default(self.channels))
+        return self._learn(self.lessons, self._untaught())
 
     def examine(self, folds: int = _FOLDS) -> Outcomes:
         """On dev; else on each of some folds of the last lesson, after learning from the rest."""
         if self.dev:
             return outcomes(self.dev, self.train())
         *earlier, last = self.lessons
-        before, parts = self._learn(earlier, Ranker.default(self.channels)), []
+        before, parts = self._learn(earlier, self._untaught()), []
         for fold in range(folds):
             inside = last.slate.phrase % _FOLDS == fold
             tested = last.take(inside)
@@ -54,6 +58,10 @@ class Course:
                 tested = tested.with_answers_removed(_ANSWERS_REMOVED)
             parts.append(outcomes(tested, self._learn([last.take(~inside)], before)))
         return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _untaught(self) -> Ranker:
+        ranker = Ranker.default(self.channels)
+        return ranker if self.described else ranker.for_names()
 
     def _learn(self, lessons: Sequence[Lesson], ranker: Ranker) -> Ranker:
         for lesson in lessons:

@@ -76,6 +76,11 @@ def same_words(words: Sequence[str]) -> str:
     return " ".join(map(singular, words))
 
 
+def same_letters(words: Sequence[str]) -> str:
+    """Also ignores whether words are joined, as in "gall bladder". Numbers stay apart."""
+    return "".join(f" {word} " if word.isdecimal() else singular(word) for word in words)
+
+
 def same_bag(words: Sequence[str]) -> str:
     """Also ignores word order, as in "pain of the back"."""
     return " ".join(sorted(map(singular, words)))

@@ -48,6 +48,8 @@ OPPOSITES = (
 )
 _NEGATION = "no not non without never absent absence lack lacking unable inability cannot cant"
 _NEGATIONS = frozenset(_NEGATION.split())
+_TYPE_LETTERS = frozenset("abcdefghk")
+"""They count as numbers: "hepatitis B", "vitamin K". Later ones are mostly scraps of words."""
 _POLES = [pole.split() for pair in OPPOSITES for pole in pair]
 _POLE_WORDS = {
     word: sum(1 << bit for bit, pole in enumerate(_POLES) if word in pole)
@@ -62,7 +64,10 @@ def marks(texts: Sequence[str]) -> np.ndarray:
     """For each text: its poles and its numbers as bits, whether it is negated, and their order."""
     found = np.zeros((len(texts), 4), dtype=np.int64)
     for row, text in enumerate(texts):
-        if marked := tuple(filter(None, map(_word_marks, plain_words(text)))):
+        words = plain_words(text)
+        # Only at the end is "a" sure to be a letter, as in "vitamin A", and no article.
+        words = tuple(word for word in words[:-1] if word != "a") + words[-1:]
+        if marked := tuple(filter(None, map(_word_marks, words))):
             found[row] = _combined(marked)
     return found
 
@@ -86,9 +91,9 @@ def _word_marks(word: str) -> tuple[int, int, int] | None:
     if word.startswith(_PREFIXES):
         poles |= _POLE_WORDS[f"{next(filter(word.startswith, _PREFIXES))}-"]
     number = 0
-    if word.isdecimal():
-        small = len(word) <= 2 and int(word) < 32
-        number = 1 << (int(word) if small else 32 + zlib.crc32(word.encode()) % 31)
+    if word.isdecimal() or word in _TYPE_LETTERS:
+        small = word.isdecimal() and len(word) <= 2 and int(word) < 32
+        number = 1 << (int(word) if small else 32 + int.from_bytes(word.encode()) % 31)
     word_marks = poles, number, int(word in _NEGATIONS)
     return word_marks if any(word_marks) else None
 
