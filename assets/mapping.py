@@ -6,8 +6,9 @@ from kblink.workspace.step import Step, Summary
 
 
 @step(
-    needs=("texts", "entity_vectors"),
-    settings=("ms_lstm", "seed"),
+    needs=("entities", "edges", "texts", "entity_vectors"),
+    settings=("ms_lstm", "carry_over", "seed"),
+    carries=True,
     checks=("learnt",),
     kinds=("pytorch",),
     trains=True,
@@ -22,7 +23,8 @@ def ms_lstm(step: Step) -> Summary:
 
 @step(
     needs=("entities", "names", "edges", "texts"),
-    settings=("encoder", "adaptation", "seed"),
+    settings=("encoder", "adaptation", "carry_over", "seed"),
+    carries=True,
     files=encoder_folder,
     checks=("loss_fell",),
     kinds=("pytorch",),
@@ -41,7 +43,8 @@ def encoder(step: Step) -> Summary:
         *("entities", "names", "edges", "labels", "dev_labels", "texts"),
         *("text_features", "entity_vectors", "ms_lstm", "encoder"),
     ),
-    settings=("precision", "hub_discount", "seed"),
+    settings=("precision", "hub_discount", "carry_over", "seed"),
+    carries=True,
     version=2,
     checks=("meets_precision",),
     kinds=("python",),

@@ -40,8 +40,9 @@ def walks(step: Step) -> Summary:
 
 
 @step(
-    needs=("walks",),
-    settings=("skipgram", "seed"),
+    needs=("entities", "edges", "texts", "text_features", "walks"),
+    settings=("skipgram", "carry_over", "seed"),
+    carries=True,
     checks=("loss_fell",),
     kinds=("python",),
     trains=True,

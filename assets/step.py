@@ -1,7 +1,7 @@
 """Declaring a step of a build, and turning it into a KB's Dagster assets."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,11 @@ from kblink.resources.workspace import WorkspaceResource
 from kblink.settings import Settings
 from kblink.workspace import warehouse
 from kblink.workspace.config import Workspace
-from kblink.workspace.files import digest, file_digests
-from kblink.workspace.releases import standing_release
+from kblink.workspace.files import Damaged, digest, file_digests
+from kblink.workspace.releases import live_in_use, standing_release
 from kblink.workspace.schemas import BUILT
 from kblink.workspace.step import Step, Summary
-from kblink.workspace.store import Output
+from kblink.workspace.store import Output, Store
 
 Compute = Callable[[Step], Summary]
 
@@ -43,6 +43,8 @@ class StepSpec:
     kinds: tuple[str, ...] = ()
     trains: bool = False
     """Whether it runs in the `gpu` pool, on a device of its own."""
+    carries: bool = False
+    """Whether it can start from its output in the live release."""
     when: Callable[[Settings], bool] = lambda settings: True
 
     @property
@@ -55,6 +57,13 @@ class StepSpec:
 
     def code_version(self, settings: Settings) -> str:
         return f"{self.version}-{digest(settings.pick(self.settings))[:8]}"
+
+    def recipe(
+        self, settings: Settings, inputs: Mapping[str, Output], files: Sequence[dict[str, str]]
+    ) -> str:
+        """The files of a step that carries its model over are a model too, and not data."""
+        recipes = {name: output.recipe for name, output in inputs.items()}
+        return digest([self.code_version(settings), recipes, files if self.carries else []])
 
     def fingerprint(
         self, settings: Settings, inputs: Mapping[str, Output], files: Sequence[dict[str, str]]
@@ -129,15 +138,14 @@ def _run(
     inputs = store.inputs(spec.needs, build_id)
     paths = spec.files(workspace, kb)
     files = [file_digests(path) for path in paths]
+    recipe = spec.recipe(settings, inputs, files)
 
     def compute(output: Path, scratch: Path) -> Summary:
         folders = {name: upstream.folder for name, upstream in inputs.items()}
         claim = machine.device(workspace, settings.device) if spec.trains else nullcontext("cpu")
-        with claim as device:
-            threads = machine.thread_count()
-            summary = spec.compute(
-                Step(settings, folders, output, scratch, progress, device, threads, kb, paths)
-            )
+        with claim as device, _earlier(spec, store, recipe) as earlier:
+            given = settings, folders, output, scratch, progress, device, machine.thread_count()
+            summary = spec.compute(Step(*given, kb, paths, earlier))
         for path, before in zip(paths, files, strict=True):
             # Else the output would be found again under the hash of a content that it never saw.
             if file_digests(path) != before:
@@ -152,7 +160,21 @@ def _run(
         inputs=inputs,
         read=[digest(each) for each in files],
         build_id=build_id,
+        recipe=recipe,
     )
     if spec.assets[0] in BUILT and not standing_release(store):
         warehouse.refresh(workspace)
     return output, reused
+
+
+@contextmanager
+def _earlier(spec: StepSpec, store: Store, recipe: str) -> Iterator[dict[str, Path]]:
+    with ExitStack() as stack:
+        found = {}
+        with suppress(Damaged):
+            live = stack.enter_context(live_in_use(store)) if spec.carries else None
+            if live and spec.name in (folders := live.folders(store)):
+                is_alike = Output.load(folders[spec.name]).recipe == recipe
+                if is_alike and not live.damaged(store, [spec.name, *spec.needs]):
+                    found = folders
+        yield found

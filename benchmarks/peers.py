@@ -6,6 +6,7 @@ It imports nothing of kblink, because it runs in the peers' environment.
 import json
 import sys
 from collections import defaultdict
+from typing import Any
 
 Names = list[tuple[str, str, str]]
 """Entity id, text and kind."""
@@ -51,6 +52,17 @@ def text2term(names: Names, texts: list[str], depth: int) -> list[list[str]]:
     return [rankings[text] for text in texts]
 
 
+def encoder(names: list[int], texts: list[str], depth: int, folder: str) -> list[list[int]]:
+    """sentence-transformers with a release's own encoder, and exact search among these rows."""
+    from safetensors.torch import load_file
+    from sentence_transformers import SentenceTransformer, util
+
+    index = load_file(f"{folder}/vectors.safetensors")["vectors"][names].float() / 2048
+    vectors = SentenceTransformer(f"{folder}/model").encode(texts, convert_to_tensor=True)
+    hits = util.semantic_search(vectors, index, top_k=depth, score_function=util.dot_score)
+    return [[int(hit["corpus_id"]) for hit in row] for row in hits]
+
+
 if __name__ == "__main__":
-    peer = {"gilda": gilda, "text2term": text2term}[sys.argv[1]]
-    print(json.dumps(peer(**json.load(sys.stdin))))
+    peers: dict[str, Any] = {"gilda": gilda, "text2term": text2term, "encoder": encoder}
+    print(json.dumps(peers[sys.argv[1]](**json.load(sys.stdin))))

@@ -44,11 +44,11 @@ def nearest(
     together = max(_LEAST_TOGETHER, _SCORES_IN_MEMORY // max(1, len(index)))
     for start in range(0, len(asked), together):
         part = asked[start : start + together]
-        rows[part], scores[part] = _highest(queries[part] @ index.T, k)
+        rows[part], scores[part] = highest(queries[part] @ index.T, k)
     return rows, scores / SCALE**2
 
 
-def _highest(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def highest(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns of each row's k highest scores, and those scores. The lower column wins a tie."""
     # The k-th highest among the maxima of some groups of columns rules out nearly all the rest.
     groups = min(scores.shape[1], max(256, 8 * k))

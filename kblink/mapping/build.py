@@ -18,12 +18,14 @@ from kblink.mapping.lessons import Example, labelled_examples, lesson_of, phrase
 from kblink.mapping.model import HYBRID, MS_LSTM, MapperModel
 from kblink.mapping.slate import Search
 from kblink.mapping.trials import Course, is_better
+from kblink.space.carrying import carried
 from kblink.space.texts import SYNONYMS, TRAIN, TUNE, held_out, load_texts, phrase_labels
 from kblink.workspace.step import Check, Step, Summary
 
 _LEAST_EXAMPLES, _AMPLE_LABELS, _MOST_EXAMPLES = 30, 500, 4000
 _LEAST_FOR_A_TRIAL = 150
 _NAMES_PER_SYNONYM = 0.15
+_FITTED_TO = ("labels", "dev_labels", "entity_vectors", "ms_lstm", "encoder")
 
 
 def build_mapper(step: Step) -> Summary:
@@ -38,6 +40,9 @@ def build_mapper(step: Step) -> Summary:
     channels = [name for name, kind in CHANNELS.items() if kind.needs in (None, *step.inputs)]
     for name in channels:
         CHANNELS[name].store(step, rows)
+    if old := carried(step, "mapper", fitted_to=_FITTED_TO):
+        MapperModel.load(old.earlier.folder).save(step.output)
+        return old.summary(**{"indexed texts": len(rows)})
     whole = View({**step.inputs, "mapper": step.output}, entities, rows)
 
     fold = labelled_examples(labels.filter(split=TUNE), entities, _MOST_EXAMPLES)

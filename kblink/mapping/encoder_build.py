@@ -1,21 +1,28 @@
 """The `encoder` step: choose what the encoder learns from, adapt it, and encode the index."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from kblink.kb.entities import Entities
 from kblink.mapping.encoder_training import adapt
 from kblink.mapping.index import index_rows
 from kblink.search import quantise
+from kblink.space.carrying import carried
 from kblink.space.texts import IN_GRAPH, LABEL, NAMES, load_texts
 from kblink.text.encoder import choose_encoder, encode, load_encoder, token_counts
 from kblink.training.batches import batch_size
 from kblink.training.precision import mixed_precision
 from kblink.workspace.step import Check, Step, Summary
 
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+
+_VECTORS = "vectors.safetensors"
+_ENCODED = pl.col("kind").is_in([*NAMES, LABEL, "definition"])
 _PAIRS_IN_A_BATCH = 48
 _RELATIVES = 6
 _LEAST_PAIRS = 200
@@ -24,6 +31,14 @@ _TOKENS_IN_TRAINING, _TOKENS_IN_USE = 24, 48
 
 
 def build_encoder(step: Step) -> Summary:
+    if old := carried(step, "encoder"):
+        old.copy_to(step.output, _VECTORS)
+        rows = index_rows(load_texts(step.earlier["texts"])).with_row_index("row").filter(_ENCODED)
+        known = dict(rows["text", "row"].iter_rows())
+        vectors = load_file(old.earlier.folder / _VECTORS)["vectors"]
+        model = load_encoder(str(step.output / "model"), step.device)
+        encoded = _encode_index(step, model, {text: vectors[row] for text, row in known.items()})
+        return old.summary(**{"texts encoded": encoded})
     settings = step.settings.adaptation
     entities, texts = Entities.load(step.inputs["entities"]), load_texts(step.inputs["texts"])
     names = pl.read_parquet(step.inputs["names"] / "names.parquet", glob=False)
@@ -59,25 +74,32 @@ def build_encoder(step: Step) -> Summary:
 
     model.max_seq_length = _TOKENS_IN_USE
     model.save(str(step.output / "model"), create_model_card=False)
-    rows = index_rows(texts)
-    wanted = rows["kind"].is_in([*NAMES, LABEL, "definition"])
-    encoded = rows["text"].filter(wanted).unique().sort()
-    with mixed_precision(model.device):
-        found = quantise(encode(model, encoded.to_list(), step.progress)).astype(np.int16)
-    vectors = np.zeros((len(rows), found.shape[1]), dtype=np.int16)
-    vectors[wanted.to_numpy()] = found[encoded.search_sorted(rows["text"].filter(wanted))]
-    save_file({"vectors": vectors}, step.output / "vectors.safetensors")
     return Summary(
         facts={
             "pretrained model": name,
             "pairs trained on": sum(map(len, batches)),
-            "texts encoded": len(encoded),
+            "texts encoded": _encode_index(step, model, {}),
             "device": step.device,
         },
         preview=pairs.select("left", "right").head(10).to_dicts(),
         curves={"loss": losses} if losses else {},
         checks={"loss_fell": _loss_fell(losses)},
     )
+
+
+def _encode_index(step: Step, model: "SentenceTransformer", known: dict[str, np.ndarray]) -> int:
+    """Store a vector for each row of the index. Returns how many texts were not `known`."""
+    rows = index_rows(load_texts(step.inputs["texts"])).with_row_index("row")
+    wanted = rows.filter(_ENCODED)
+    new = sorted(set(wanted["text"]) - known.keys())
+    with mixed_precision(model.device):
+        found = quantise(encode(model, new, step.progress)).astype(np.int16)
+    known = known | dict(zip(new, found, strict=True))
+    vectors = np.zeros((len(rows), found.shape[1]), dtype=np.int16)
+    for row, text in wanted["row", "text"].iter_rows():
+        vectors[row] = known[text]
+    save_file({"vectors": vectors}, step.output / _VECTORS)
+    return len(new)
 
 
 def _pairs(texts: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
@@ -90,9 +112,7 @@ def _pairs(texts: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
     texts = texts.with_columns(luck=random.random(len(texts)))
     names = texts.filter(pl.col("kind").is_in(NAMES)).sort(pl.col("kind") != "preferred", "luck")
     choices = names.group_by("entity").agg(names=pl.col("text"))
-    left = texts.filter(
-        pl.col("kind").is_in([*NAMES, LABEL, "definition"]), pl.col("kind") != "preferred"
-    )
+    left = texts.filter(_ENCODED, pl.col("kind") != "preferred")
     left = left.join(choices, on="entity", maintain_order="left")
     # Half of the time, the preferred name.
     pick = (2 * pl.Series(random.random(len(left))) - 1).clip(0) * left["names"].list.len()

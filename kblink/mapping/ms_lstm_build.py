@@ -15,6 +15,7 @@ from kblink.errors import KblinkError
 from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
 from kblink.mapping.ms_lstm_training import Schedule, predict, train
 from kblink.search import nearest, quantise, unit
+from kblink.space.carrying import carried
 from kblink.space.features import terms
 from kblink.space.texts import TRAIN, TUNE, load_texts
 from kblink.space.vectors import Space
@@ -60,6 +61,9 @@ class TextMapper:
 
 
 def build_ms_lstm(step: Step) -> Summary:
+    if old := carried(step, "ms_lstm", fitted_to=["entity_vectors"]):
+        old.copy_to(step.output)
+        return old.summary()
     settings = step.settings.ms_lstm
     space, texts = Space.load(step.inputs["entity_vectors"]), load_texts(step.inputs["texts"])
     anchors = space.features if settings.anchors else []

@@ -15,7 +15,7 @@ FEATURES = {name: f for channel in CHANNELS.values() for name, f in channel.feat
 _DECISIVE_WEIGHT = 1.0
 _LOWEST = -1e9
 _NAME_WORDS, _DESCRIPTION_WORDS = 3, 7
-_UNLIKE_A_NAME, _LIKE_A_NAME = 0.55, 0.8
+_UNLIKE_A_NAME, _LIKE_A_NAME = 0.7, 0.95
 
 
 def decisive(slate: Slate) -> np.ndarray:

@@ -112,6 +112,7 @@ MAPPING_PROFILES: dict[str, dict[str, Any]] = {
     "fast": {"ms_lstm.enabled": False, "adaptation.enabled": False},
     "paper": {
         "adaptation.enabled": False,
+        "carry_over": 0.0,
         "hub_discount": 0.0,
         "walks.lambda": 1.0,
         "walks.max_tokens": 0,

@@ -3,12 +3,17 @@
 import numpy as np
 import polars as pl
 
+from kblink.kb.entities import Entities
+from kblink.space.carrying import Carried, carried
 from kblink.space.corpus import read_walks
+from kblink.space.folding import folded_in
 from kblink.space.vectors import Space
 from kblink.workspace.step import Check, Step, Summary
 
 
 def build_entity_vectors(step: Step) -> Summary:
+    if old := carried(step, "entity_vectors"):
+        return _carry_over(step, old)
     nodes = pl.read_parquet(step.inputs["walks"] / "nodes.parquet", glob=False)
     train = _with_gensim if step.device == "cpu" else with_torch
     vectors, losses = train(step, nodes["count"].to_numpy())
@@ -31,6 +36,14 @@ def build_entity_vectors(step: Step) -> Summary:
             )
         },
     )
+
+
+def _carry_over(step: Step, old: Carried) -> Summary:
+    features = pl.read_parquet(step.inputs["text_features"] / "text_features.parquet", glob=False)
+    entities = Entities.load(step.inputs["entities"])
+    space = folded_in(Space.load(old.earlier.folder), entities, features, old.changed)
+    space.save(step.output)
+    return old.summary(entities=len(entities), anchors=len(space.features))
 
 
 def _with_gensim(step: Step, counts: np.ndarray) -> tuple[np.ndarray, list[float]]:

@@ -40,6 +40,7 @@ def rerun(
             step,
             settings=resolve(dict(flatten(step.settings.model_dump())) | dict(changes)),
             inputs={**step.inputs, **inputs},
+            earlier={},
             output=draft,
             scratch=scratch,
             progress=lambda news: step.progress(f"{label}: {news}"),

@@ -24,6 +24,8 @@ class Step:
     kb: str = ""
     files: Sequence[Path] = ()
     """The user's files that the step reads."""
+    earlier: Mapping[str, Path] = field(default_factory=dict)
+    """The assets of the live release, if this step made its own there with the same settings."""
 
 
 @dataclass(frozen=True)

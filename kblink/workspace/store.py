@@ -32,6 +32,8 @@ class Output:
     summary: Summary
     read: Sequence[str] = ()
     """A hash of each of the user's files that it was computed from."""
+    recipe: str = ""
+    """A hash of the code and settings behind it and its inputs, but not of their data."""
 
     @classmethod
     def load(cls, folder: Path) -> "Output":
@@ -84,6 +86,7 @@ class Store:
         inputs: Mapping[str, Output],
         read: Sequence[str],
         build_id: str,
+        recipe: str = "",
     ) -> tuple[Output, bool]:
         """The output with this fingerprint, and whether it was there already.
 
@@ -94,7 +97,7 @@ class Store:
             output = found = self.find(step, fingerprint)
             if output is None:
                 versions = {name: upstream.version for name, upstream in inputs.items()}
-                origin = {"build_id": build_id, "inputs": versions, "read": read}
+                origin = {"build_id": build_id, "inputs": versions, "read": read, "recipe": recipe}
                 output = self._compute(step, fingerprint, compute, origin)
             # Under the lock, or pruning could remove the output before it is named.
             record = {"output": self.relative(output.folder)}

@@ -6,39 +6,43 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from safetensors.numpy import load_file
+import polars as pl
+from safetensors.numpy import load_file, save_file
 
+from kblink.cells import APPROXIMATE_FROM, Cells, Neighbours
+from kblink.kb.entities import Entities
 from kblink.mapping.channels.base import Channel, Feature, Proposal, first_distinct, flat
 from kblink.mapping.channels.priors import log_prior
 from kblink.mapping.hubness import discounted, paying
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.search import nearest, paired_cosines, quantise
+from kblink.search import paired_cosines, quantise
 from kblink.text.encoder import encode, load_encoder
+from kblink.workspace.step import Step
 
-_REMEMBERED_TEXTS = 20_000
 _COSINE_PER_PRIOR = 0.025
 """About the ratio of their default weights."""
+_TRIAL_QUERIES = 500
+
+_model = lru_cache(maxsize=1)(load_encoder)
 
 
-class _Stored:
-    """The model and the index's vectors, shared by all views of a release."""
-
-    def __init__(self, folder: Path) -> None:
-        self.vectors = load_file(folder / "vectors.safetensors")["vectors"].astype(np.float32)
-        self._model = load_encoder(str(folder / "model"))
-        self._remembered: dict[str, np.ndarray] = {}
-
-    def encode(self, texts: list[str]) -> np.ndarray:
-        if len(self._remembered) > _REMEMBERED_TEXTS:
-            self._remembered = {}
-        known = self._remembered
-        new = [text for text in dict.fromkeys(texts) if text not in known]
-        known.update(zip(new, quantise(encode(self._model, new)), strict=True))
-        return np.stack([known[text] for text in texts])
+@lru_cache(maxsize=1)
+def _vectors(folder: Path) -> np.ndarray:
+    """Those of the index's rows, shared by all views of a release."""
+    return load_file(folder / "vectors.safetensors")["vectors"].astype(np.float32)
 
 
-_stored = lru_cache(maxsize=1)(_Stored)
+def _entity_means(view: View) -> np.ndarray:
+    """What an entity is called and how it is defined count alike, however many names it has."""
+    vectors = _vectors(view.outputs["encoder"])
+    called, defined = (quantise(view.membership(g) @ vectors) for g in ("phrases", "definitions"))
+    return quantise(called + defined)
+
+
+def _with_prior(means: np.ndarray, entities: Entities) -> np.ndarray:
+    """A popular entity can win from well down the list by cosine, so the search must favour it."""
+    return discounted(means, -np.clip(_COSINE_PER_PRIOR * log_prior(entities), -0.5, 0.5))
 
 
 class Encoder(Channel):
@@ -54,38 +58,53 @@ class Encoder(Channel):
         "encoder_mean": Feature(6.3, 16.4, similarity=True),
     }
 
+    @classmethod
+    def store(cls, step: Step, rows: pl.DataFrame) -> None:
+        view = View(step.inputs, Entities.load(step.inputs["entities"]), rows)
+        if len(names := view.groups["names"]) < APPROXIMATE_FROM:
+            return
+        step.progress("dividing the encoder's index into cells")
+        vectors, random = _vectors(step.inputs["encoder"]), np.random.default_rng(0)
+        # A real phrase is no name of the KB, and its neighbours lie further apart than a name's.
+        pairs = vectors[random.choice(names, (_TRIAL_QUERIES, 2))]
+        queries = quantise(pairs[:, 0] + 0.5 * pairs[:, 1])
+        cells = Cells.fit(vectors[names], queries)
+        cell = np.zeros(len(rows), dtype=np.int64)
+        cell[names] = cells.cell
+        save_file(cells._replace(cell=cell)._asdict(), step.output / "names.cells.safetensors")
+        if len(view.entities) >= APPROXIMATE_FROM:
+            cells = Cells.fit(_with_prior(_entity_means(view), view.entities), paying(queries))
+            save_file(cells._asdict(), step.output / "means.cells.safetensors")
+
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self._stored = _stored(view.outputs["encoder"])
-        vectors = self._stored.vectors
-        # What an entity is called and how it is defined count alike, however many names it has.
-        self._means = quantise(
-            quantise(view.membership("phrases") @ vectors)
-            + quantise(view.membership("definitions") @ vectors)
-        )
-        self._searched = [
-            (view.entity[rows], vectors[rows])
-            for rows in (view.groups["names"], view.groups["labels"])
+        self._model = _model(str(view.outputs["encoder"] / "model"))
+        self._vectors, self._means = _vectors(view.outputs["encoder"]), _entity_means(view)
+        self._texts = [
+            Neighbours(self._vectors, view.groups["names"], self._cells("names")),
+            Neighbours(self._vectors, view.groups["labels"]),
         ]
-        # A popular entity can win from well down the list by cosine, so it is searched for too.
-        bonus = np.clip(_COSINE_PER_PRIOR * log_prior(view.entities), -0.5, 0.5)
-        self._likely = discounted(self._means, -bonus)[view.allowed]
+        likely = _with_prior(self._means, view.entities)
+        self._entities = Neighbours(likely, view.allowed, self._cells("means"))
+
+    def _cells(self, index: str) -> Cells | None:
+        path = self.view.outputs["mapper"] / f"{index}.cells.safetensors"
+        return Cells(**load_file(path)) if path.exists() and self.view.branch is None else None
 
     def read(self, phrases: Sequence[Phrase]) -> np.ndarray:
-        return self._stored.encode(texts_of(phrases))
+        return quantise(encode(self._model, texts_of(phrases)))
 
     def propose(self, read: np.ndarray, k: int) -> Iterator[Proposal]:
-        for entity, vectors in self._searched:
-            phrase, found = flat(nearest(read, vectors, 4 * k)[0])
-            yield first_distinct(phrase, entity[found], 2 * k)
-        phrase, found = flat(nearest(paying(read), self._likely, 2 * k)[0])
-        yield phrase, self.view.allowed[found]
+        for search in self._texts:
+            phrase, rows = flat(search(read, 4 * k))
+            yield first_distinct(phrase, self.view.entity[rows], 2 * k)
+        yield flat(self._entities(paying(read), 2 * k))
 
     def describe(self, read: np.ndarray, pairs: Pairs) -> dict[str, np.ndarray]:
         best: dict[str, np.ndarray] = {}
         for group in ("names", "preferred", "labels", "definitions"):
             phrase, rows = pairs.texts(group)
-            cosines = paired_cosines(read, phrase, self._stored.vectors, rows)
+            cosines = paired_cosines(read, phrase, self._vectors, rows)
             # An entity with no definition is no worse for it.
             otherwise = 0.85 * best["names"] if group == "definitions" else 0.0
             best[group] = pairs.best(group, cosines, otherwise)
@@ -95,6 +114,6 @@ class Encoder(Channel):
 
     def explain(self, read: np.ndarray, pairs: Pairs) -> Iterator[tuple[int, str]]:
         phrase, rows = pairs.texts("all")
-        cosines = paired_cosines(read, phrase, self._stored.vectors, rows)
+        cosines = paired_cosines(read, phrase, self._vectors, rows)
         for at, row in enumerate(pairs.best_row("all", cosines)):
             yield at, f"close in meaning to {self.view.quote(row)}"

@@ -27,7 +27,7 @@ class Priors(Channel):
         # The other features estimate a likelihood, so by Bayes' rule a log prior weighs about 1.
         "popularity": Feature(1.0, 0.7, (1.0, 0.5), about_use=True),
         "children": Feature(0.1, 0.5, (0.1, 0.2), about_use=True),
-        "name_length": Feature(-0.7, 0.1, (-0.3, -0.1), about_use=True),
+        "name_length": Feature(-0.7, -0.5, (-0.3, -0.1), about_use=True),
     }
 
     @cached_property
