@@ -27,12 +27,13 @@ demo: $(VENV)/demo.installed
 test: $(VENV)/dev.installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# mypy cannot follow the three Dagster folders into the package, so it checks them as installed.
+# The checkers cannot follow the three Dagster folders into the package, so they get it as installed.
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed
 	cp -R kblink benchmarks build/typed/ && cp -R assets resources pipelines build/typed/kblink/
+	cd build/typed && "$(abspath $(BIN))/lint-imports" ../../pyproject.toml --no-cache
 	cd build/typed && "$(abspath $(BIN))/mypy" --config-file ../../pyproject.toml \
 		--cache-dir ../../.mypy_cache kblink benchmarks
 

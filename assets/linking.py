@@ -2,7 +2,7 @@
 
 from kblink.assets.sources import encoder_folder
 from kblink.assets.step import step
-from kblink.workspace.step import Step, Summary
+from kblink.step import Step, Summary
 
 _TABLES = ("entities", "names", "descriptions", "edges")
 

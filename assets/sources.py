@@ -9,11 +9,11 @@ from kblink.assets.reporting import failing_clearly, progress_log
 from kblink.assets.step import step
 from kblink.assets.tags import UNATTENDED
 from kblink.resources.workspace import WorkspaceResource
+from kblink.step import Step, Summary
 from kblink.workspace.config import Workspace
 from kblink.workspace.decisions import review_files
 from kblink.workspace.downloads import fetch, is_url, shown
 from kblink.workspace.files import digest, file_digests
-from kblink.workspace.step import Step, Summary
 from kblink.workspace.watched import label_files, wait_until_quiet, watched_files
 
 
@@ -65,7 +65,7 @@ def tables(step: Step) -> Summary:
 
 
 def _labelled(step: Step) -> Summary:
-    from kblink.labels.build import build_labels
+    from kblink.operations.labels import build_labels
 
     return build_labels(step)
 

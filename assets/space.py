@@ -1,7 +1,7 @@
 """The entity space."""
 
 from kblink.assets.step import step
-from kblink.workspace.step import Step, Summary
+from kblink.step import Step, Summary
 
 
 @step(

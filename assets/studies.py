@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kblink.assets.step import step
+from kblink.step import Step, Summary
 from kblink.workspace.config import Workspace
-from kblink.workspace.step import Step, Summary
 
 _SPACE = ("entities", "edges", "texts", "text_features", "entity_vectors")
 

@@ -24,8 +24,8 @@ from kblink.mapping.ranker_training import Lesson
 from kblink.mapping.slate import NIL, Search
 from kblink.results import Query
 from kblink.space.texts import NAMES, TUNE, held_out, load_texts
+from kblink.step import Step
 from kblink.workspace.config import Workspace
-from kblink.workspace.step import Step
 
 _CHANNELS = [name for name in CHANNELS if name not in ("anchors", "ms_lstm")]
 _FITTED = ("characters", "encoder", "words", "priors")
@@ -127,7 +127,7 @@ def fit(
 
     # More similarity must never count against a candidate.
     is_similarity = [*(FEATURES[f].similarity for f in free), False] * 2
-    bounds = [
+    bounds: list[tuple[float | None, float | None]] = [
         (-w if bound else None, None) for w, bound in zip(present, is_similarity, strict=True)
     ]
     bounds[free.index("popularity")] = 0, 0  # No short phrase here is for a KB that has it.

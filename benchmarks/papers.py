@@ -35,15 +35,15 @@ _COLUMNS = {
 
 def measure(workspace: Path, task: str, data: Path, source: Path | None, sets: list[str]) -> dict:
     cora, people = data / "tasks" / "cora", harness.task_file(data, "reverse_dictionary", "test")
-    inputs = {
+    inputs: dict[str, list[object]] = {
         "table1": [source or data / "kbs" / "hpo" / "hp.obo.gz"],
         "table2": [data / "kbs" / "wordnet30", "--test", people],
         "table3": [cora / "kb.jsonl.gz", "--set", f"studies.classes={cora / 'classes.jsonl.gz'}"],
-    }[task[:6]]
+    }
     written = [f"{key}={value}" for key, value in _SETTINGS[task].items()] + sets
     options = ["--task", "map", "--profile", "paper", *(f"--set={each}" for each in written)]
     harness.new_workspace(workspace)
-    harness.kblink(workspace, "add", task, *inputs, *options)
+    harness.kblink(workspace, "add", task, *inputs[task[:6]], *options)
     cost = harness.kblink(workspace, "build", task, "--force")
     metrics = harness.live_metrics(workspace, task)
     return {"metrics": harness.with_unlabelled(metrics, workspace, task), "cost": cost._asdict()}

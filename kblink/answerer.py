@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from kblink.decisions import Decisions, outgrown, overrule, with_decided_spans
 from kblink.errors import KblinkError
 from kblink.kb.entities import Entities
-from kblink.operations.decisions import Decisions, outgrown, overrule, with_decided_spans
 from kblink.results import Link, Match, Query
 from kblink.settings.resolve import Task
 from kblink.text.normal_forms import same_text

@@ -1,1 +1,1 @@
-"""Splits, metrics, calibration and reports."""
+"""Metrics and reports."""

@@ -11,7 +11,7 @@ from kblink.evaluation.metrics import Metric, wilson_interval
 from kblink.evaluation.space_map import broad_types, space_map
 from kblink.kb.entities import Entities
 from kblink.space.vectors import Space
-from kblink.workspace.step import Step
+from kblink.step import Step
 from kblink.workspace.store import Output
 
 _PROTOCOLS = {

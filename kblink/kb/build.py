@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kblink.kb.read import Ingested, read_kb
 from kblink.settings import Settings
-from kblink.workspace.step import Check, Step, Summary
+from kblink.step import Check, Step, Summary
 
 
 def ingest(

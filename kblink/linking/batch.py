@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kblink.evaluation.splits import stable_fraction
 from kblink.linking.arrays import Arrays
 from kblink.linking.corpus import UNKNOWN
 from kblink.linking.mentions import Mention, find_mentions
 from kblink.linking.names import NIL, Name, Names, distinct, without_qualifier
 from kblink.linking.tokens import Shape, plain_words, tokenise
 from kblink.ragged import offsets_of, owners, padded, select
+from kblink.training.splits import stable_fraction
 
 WINDOW = 24
 """The tokens that are read on each side of a mention."""

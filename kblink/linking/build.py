@@ -16,8 +16,8 @@ from kblink.linking.network import count_network, most_frequent_concepts, sighti
 from kblink.linking.reading import Reading
 from kblink.ragged import select
 from kblink.search import unit
+from kblink.step import Check, Step, Summary
 from kblink.text.encoder import choose_encoder, load_encoder
-from kblink.workspace.step import Check, Step, Summary
 
 _SPARE_ENTITIES = 2000
 """Entities with a namesake that are encoded ahead of time, besides the examples' candidates."""

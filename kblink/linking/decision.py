@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kblink.evaluation.calibration import Calibration, logit
 from kblink.linking.batch import Batch
 from kblink.linking.names import EXACT, NIL, REDEFINED, UNLIKE
 from kblink.ragged import argmax_each, log_softmax, reduce_each
+from kblink.training.calibration import Calibration, logit
 
 _NEVER = 1000.0
 _HEDGE = 0.2

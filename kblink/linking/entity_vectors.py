@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kblink.evaluation.calibration import sigmoid
 from kblink.linking.arrays import bags
 from kblink.search import unit
+from kblink.training.calibration import sigmoid
 
 _ROUNDS = 24
 _WINDOW = 4

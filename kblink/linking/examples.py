@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from kblink.evaluation.splits import stable_fraction
 from kblink.kb.entities import Entities
 from kblink.linking.mentions import Mention, find_mentions, marked_mention
 from kblink.linking.names import NIL, Names, without_qualifier
 from kblink.linking.tokens import Shape, name_key, signs, tokenise
+from kblink.training.splits import stable_fraction
 
 PLACE = ["text", "context", "start", "end"]
 """The columns that tell one labelled mention from another."""

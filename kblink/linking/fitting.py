@@ -19,7 +19,7 @@ from kblink.linking.model import (
 from kblink.linking.ranker import Ranker
 from kblink.linking.training import Choices, Schedule, fit, score
 from kblink.ragged import select
-from kblink.workspace.step import Step
+from kblink.step import Step
 
 _FOLDS = 3
 _MATCHER_MENTIONS = 240_000

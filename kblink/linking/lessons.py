@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kblink.evaluation.splits import stable_fraction
 from kblink.linking.arrays import Arrays
 from kblink.linking.batch import UNLABELLED, Batch
 from kblink.linking.examples import Example, Source
 from kblink.linking.names import NIL
+from kblink.training.splits import stable_fraction
 
 ENOUGH_LABELS = 30
 """With fewer labelled mentions, weak ones are trained on too."""

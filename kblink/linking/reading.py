@@ -38,7 +38,7 @@ from kblink.linking.mentions import find_mentions
 from kblink.linking.names import NIL, Names, name_table
 from kblink.linking.tokens import tokenise
 from kblink.search import unit
-from kblink.workspace.step import Check, Step, Summary
+from kblink.step import Check, Step, Summary
 
 _WEAK_FRAGMENTS = 4000
 _LEAST_RECALL = 0.8

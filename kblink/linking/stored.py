@@ -8,7 +8,6 @@ from pathlib import Path
 from safetensors.numpy import load_file as load_arrays
 from safetensors.torch import load_file, save_file
 
-from kblink.evaluation.calibration import Calibration
 from kblink.linking.decision import Decision
 from kblink.linking.encoding import Encoded
 from kblink.linking.knowledge import Knowledge
@@ -17,6 +16,7 @@ from kblink.linking.network import Network
 from kblink.linking.ranker import Ranker
 from kblink.linking.reading import Reading
 from kblink.settings.linking import Linking
+from kblink.training.calibration import Calibration
 
 
 def load_knowledge(outputs: Mapping[str, Path], reading: Reading, settings: Linking) -> Knowledge:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from kblink.evaluation.calibration import Calibration
 from kblink.kb.entities import Entities
 from kblink.kb.model import KnowledgeBase
 from kblink.labels.model import Labels
@@ -20,7 +19,8 @@ from kblink.mapping.slate import Search
 from kblink.mapping.trials import Course, is_better
 from kblink.space.carrying import carried
 from kblink.space.texts import SYNONYMS, TRAIN, TUNE, held_out, load_texts, phrase_labels
-from kblink.workspace.step import Check, Step, Summary
+from kblink.step import Check, Step, Summary
+from kblink.training.calibration import Calibration
 
 _LEAST_EXAMPLES, _AMPLE_LABELS, _MOST_EXAMPLES = 30, 500, 4000
 _LEAST_FOR_A_TRIAL = 150

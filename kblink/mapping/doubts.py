@@ -37,7 +37,7 @@ def doubts(
         more = f" and {len(others) - 1} more" if len(others) > 1 else ""
         found[at].append(f"a tie with {named(others[0], entities)}{more}")
     for doubt, holds in _mismatches(texts, slate, best).items():
-        for at in np.flatnonzero(holds):
+        for at in np.flatnonzero(holds).tolist():
             found[at].append(doubt)
     return found
 

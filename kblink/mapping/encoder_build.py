@@ -13,10 +13,10 @@ from kblink.mapping.index import index_rows
 from kblink.search import quantise
 from kblink.space.carrying import carried
 from kblink.space.texts import IN_GRAPH, LABEL, NAMES, load_texts
+from kblink.step import Check, Step, Summary
 from kblink.text.encoder import choose_encoder, encode, load_encoder, token_counts
 from kblink.training.batches import batch_size
 from kblink.training.precision import mixed_precision
-from kblink.workspace.step import Check, Step, Summary
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer

@@ -58,7 +58,7 @@ class Forms:
         positions, codes = _keys(texts)
         wanted, stored = matches(self._stored["codes"], codes)
         rows = self._stored["rows"][stored]
-        hits = Hits(*np.divmod(positions[wanted], 3), rows, self._view.entity[rows])
+        hits = Hits(positions[wanted] // 3, positions[wanted] % 3, rows, self._view.entity[rows])
         return hits.where(self._view.count[rows] > 0)
 
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kblink.evaluation.calibration import logit
 from kblink.mapping.dead_ends import DeadEnds
 from kblink.mapping.doubts import doubts, likely_parent, tied
 from kblink.mapping.index import View
@@ -14,6 +13,7 @@ from kblink.mapping.pairs import Phrase, texts_of
 from kblink.mapping.ranker import decisive
 from kblink.mapping.slate import NIL, Search, Slate
 from kblink.mapping.verdict import Verdict
+from kblink.training.calibration import logit
 
 STABLE_DEPTH = 20
 """Longer rankings need a wider search, which only adds to these first entries."""

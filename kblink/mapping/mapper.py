@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from kblink.errors import KblinkError
-from kblink.evaluation.calibration import Calibration
 from kblink.kb.entities import Entities
 from kblink.mapping.channels.ms_lstm import MsLstm
 from kblink.mapping.hybrid import Hybrid, TieBreaker
@@ -19,6 +18,7 @@ from kblink.mapping.pairs import Phrase, phrase_of
 from kblink.mapping.slate import PHRASES_TOGETHER
 from kblink.mapping.verdict import Verdict
 from kblink.results import Match, Query
+from kblink.training.calibration import Calibration
 
 Model = Callable[[Sequence[Phrase], int], Iterator[Verdict]]
 

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from kblink.evaluation.calibration import Calibration
 from kblink.mapping.ranker import Ranker
+from kblink.training.calibration import Calibration
 from kblink.workspace.files import read_record, write_record
 
 HYBRID, MS_LSTM = "hybrid", "ms-lstm"

@@ -19,8 +19,8 @@ from kblink.space.carrying import carried
 from kblink.space.features import terms
 from kblink.space.texts import TRAIN, TUNE, load_texts
 from kblink.space.vectors import Space
+from kblink.step import Check, Step, Summary
 from kblink.training.batches import batch_size
-from kblink.workspace.step import Check, Step, Summary
 
 MAX_WORDS = 48
 _MAX_VOCABULARY = 100_000

@@ -128,9 +128,13 @@ class Postings:
 
     def top(self, phrases: sparse.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The k rows with the highest product for each phrase, best first, as phrases and rows."""
-        if not phrases.nnz or not self._by_term.nnz:
+        # sparse_dot_topn copies all the indices that it is given, so it gets only the terms in use.
+        used, columns = np.unique(phrases.indices, return_inverse=True)
+        if not self._lengths[used].any():
             return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
-        top = sp_matmul_topn(sparse.csr_matrix(phrases), self._by_term, top_n=k, sort=True)
+        shape = phrases.shape[0], len(used)
+        asked = sparse.csr_matrix((phrases.data, columns, phrases.indptr), shape=shape)
+        top = sp_matmul_topn(asked, self._by_term[used], top_n=k, sort=True)
         return owners(top.indptr), top.indices
 
     def rarest(self, phrases: sparse.csr_array) -> sparse.csr_array:

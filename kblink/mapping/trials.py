@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kblink.evaluation.calibration import logit
 from kblink.mapping.ranker import Ranker
 from kblink.mapping.ranker_training import Lesson, learn
+from kblink.training.calibration import logit
 
 _FOLDS = 3
 _ANSWERS_REMOVED = 0.08

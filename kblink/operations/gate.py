@@ -15,8 +15,8 @@ from kblink.labels.model import Labels
 from kblink.results import Match, Query
 from kblink.settings.operations import Gate
 from kblink.space.texts import REPORT, load_texts
+from kblink.step import Check
 from kblink.text.normal_forms import same_text
-from kblink.workspace.step import Check
 
 _MOST_ROWS = 2000
 _DEPTH = 20

@@ -8,10 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from kblink.answerer import Answerer
+from kblink.decisions import Subject, subject_of
 from kblink.errors import KblinkError
 from kblink.labels.check import check_labels
 from kblink.labels.model import NIL, Labels
-from kblink.operations.decisions import Subject, subject_of
 from kblink.tables.columns import find_column
 from kblink.tables.own_output import as_labels
 from kblink.tables.read import read_table

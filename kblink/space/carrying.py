@@ -11,7 +11,7 @@ import polars as pl
 
 from kblink.kb.entities import Entities
 from kblink.space.texts import LABEL, load_texts
-from kblink.workspace.step import Step, Summary
+from kblink.step import Step, Summary
 from kblink.workspace.store import MANIFEST, Output
 
 _ORIGIN, _DRIFT = "carried over from", "changed since training"

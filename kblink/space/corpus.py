@@ -11,7 +11,7 @@ import polars as pl
 from kblink.kb.entities import Entities
 from kblink.settings.mapping import Walks
 from kblink.space.walks import END, Graph, walk
-from kblink.workspace.step import Check, Step, Summary
+from kblink.step import Check, Step, Summary
 
 _TOKENS_IN_MEMORY = 2_000_000
 

@@ -6,8 +6,8 @@ import polars as pl
 
 from kblink.settings.mapping import Features
 from kblink.space.texts import IN_GRAPH, load_texts
+from kblink.step import Check, Step, Summary
 from kblink.text.words import segmented_words, singular
-from kblink.workspace.step import Check, Step, Summary
 
 _TFIDF = """
 WITH occurrences AS (

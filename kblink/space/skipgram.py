@@ -8,7 +8,7 @@ from kblink.space.carrying import Carried, carried
 from kblink.space.corpus import read_walks
 from kblink.space.folding import folded_in
 from kblink.space.vectors import Space
-from kblink.workspace.step import Check, Step, Summary
+from kblink.step import Check, Step, Summary
 
 
 def build_entity_vectors(step: Step) -> Summary:

@@ -11,8 +11,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from kblink.space.corpus import walk_files
+from kblink.step import Step
 from kblink.workspace.files import replacing
-from kblink.workspace.step import Step
 
 # Vectors barely leave their random start in fewer updates, so a tiny corpus is repeated.
 _LEAST_TOKENS, _MOST_REPEATS = 100_000, 40

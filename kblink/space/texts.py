@@ -4,13 +4,13 @@ from pathlib import Path
 
 import polars as pl
 
-from kblink.evaluation.splits import stable_fraction
 from kblink.kb.entities import Entities
 from kblink.kb.model import KnowledgeBase
 from kblink.labels.model import Labels
 from kblink.settings.mapping import Holdout
+from kblink.step import Check, Step, Summary
 from kblink.text.abbreviations import expand_abbreviations
-from kblink.workspace.step import Check, Step, Summary
+from kblink.training.splits import stable_fraction
 
 SYNONYMS = ("exact", "narrow", "broad", "related")
 NAMES = ("preferred", *SYNONYMS, "retired")

@@ -12,10 +12,10 @@ from kblink.mapping.ms_lstm_build import build_ms_lstm
 from kblink.search import unit
 from kblink.space.texts import TRAIN
 from kblink.space.vectors import Space
+from kblink.step import Step, Summary
 from kblink.studies import linear
 from kblink.studies.exam import Exam
 from kblink.studies.variants import rerun, space_with
-from kblink.workspace.step import Step, Summary
 
 
 def build_baselines(step: Step) -> Summary:

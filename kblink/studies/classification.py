@@ -14,10 +14,10 @@ from kblink.kb.entities import Entities
 from kblink.search import unit
 from kblink.space.texts import GRAPH_SEEN
 from kblink.space.vectors import Space
+from kblink.step import Step, Summary
 from kblink.studies.variants import space_with
 from kblink.tables.columns import as_strings, find_column
 from kblink.tables.read import read_table
-from kblink.workspace.step import Step, Summary
 
 _RATIOS, _SPLITS = (0.5, 0.05), 10
 _MOST_ENTITIES = 10_000

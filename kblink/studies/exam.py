@@ -12,7 +12,7 @@ from kblink.mapping.ms_lstm_build import TextMapper
 from kblink.search import nearest, quantise
 from kblink.space.texts import load_texts, protocol_definitions
 from kblink.space.vectors import Space
-from kblink.workspace.step import Step
+from kblink.step import Step
 
 _DEPTH = 100
 
@@ -40,7 +40,7 @@ class Exam:
         for protocol, rows in self.samples.items():
             placed = quantise(points(rows["text"].to_list()))
             found, _ = nearest(placed, quantise(targets), _DEPTH, self._device)
-            hits = (found == rows["entity"].to_numpy()[:, None]) & placed.any(axis=1)[:, None]
+            hits = (found == rows["entity"].to_numpy()[:, None]) & placed.any(axis=1, keepdims=True)
             ranks = np.where(hits.any(axis=1), hits.argmax(axis=1) + 1, np.inf)
             self.metrics += [
                 Metric("map", model, protocol, name, value, len(rows))

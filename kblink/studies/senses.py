@@ -7,9 +7,9 @@ import polars as pl
 from kblink.evaluation.metrics import summary_of, write_metrics
 from kblink.kb.entities import Entities
 from kblink.mapping.ms_lstm_build import build_ms_lstm
+from kblink.step import Step, Summary
 from kblink.studies.exam import Exam
 from kblink.studies.variants import rerun
-from kblink.workspace.step import Step, Summary
 
 _EXAMPLES = 5
 _ONE_SENSE = "ms-lstm, one sense"

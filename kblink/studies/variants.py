@@ -7,8 +7,8 @@ from typing import Any
 
 from kblink.settings import resolve
 from kblink.settings.resolve import flatten
+from kblink.step import Step, Summary
 from kblink.workspace.files import digest
-from kblink.workspace.step import Step, Summary
 
 
 def space_with(step: Step, lambda_: float) -> Path:

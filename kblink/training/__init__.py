@@ -1,1 +1,1 @@
-"""What every training loop shares: its device, its precision, its batches and its checkpoints."""
+"""What all training shares: devices, batches, checkpoints, stable splits and calibration."""

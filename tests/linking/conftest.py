@@ -10,7 +10,7 @@ from kblink.labels.model import Labels
 from kblink.labels.read import read_labels
 from kblink.linking.linker import Linker
 from kblink.settings import resolve
-from kblink.workspace.step import Step
+from kblink.step import Step
 
 POETS = ["Li Bai", "Du Fu", "Wang Wei", "Su Shi", "Bai Juyi", "Meng Haoran", "Tao Qian", "Lu You"]
 SONGS = ["Li Bai", "Red Bean", "Moon River", "Nocturne", "Paper Boat", "Rainy Day", "Old Road"]

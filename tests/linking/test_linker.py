@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from kblink.linking.evaluate import evaluate_links
+from kblink.evaluation.linking import evaluate_links
 from kblink.linking.linker import Linker
 from kblink.results import Query
 

@@ -25,6 +25,8 @@ def kb(built):
         ("Ménière's disease", "AIL:60", "a spelling of"),
         ("β-thalassemia", "AIL:61", "a spelling of"),
         ("headaches", "AIL:21", "a spelling of"),
+        ("head ache", "AIL:21", "a spelling of"),
+        ("beta thalassaemia", "AIL:61", "a spelling of"),
         ("diabetes, type II", "AIL:52", "has the words of"),
         ("pain of the left knee", "AIL:23", "has the words of"),
         ("ague", "AIL:40", "retired entity that it replaces"),

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from kblink.evaluation.calibration import Calibration, sigmoid
 from kblink.mapping.ranker import Ranker
 from kblink.mapping.ranker_training import Lesson, learn, loss
 from kblink.mapping.slate import NIL, Slate
 from kblink.mapping.trials import outcomes
 from kblink.search import nearest, quantise, unit
+from kblink.training.calibration import Calibration, sigmoid
 
 
 def lesson(phrases, seed):

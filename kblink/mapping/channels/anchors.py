@@ -17,7 +17,7 @@ from kblink.ragged import offsets_of, owners
 from kblink.search import paired_cosines, quantise, unit
 from kblink.space.features import features_of
 from kblink.space.vectors import Space
-from kblink.workspace.step import Step
+from kblink.step import Step
 
 
 class Anchors(Channel):

@@ -9,7 +9,7 @@ import polars as pl
 
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase
-from kblink.workspace.step import Step
+from kblink.step import Step
 
 Proposal = tuple[np.ndarray, np.ndarray]
 """Phrases' positions, and the entities proposed for them."""

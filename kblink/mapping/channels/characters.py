@@ -12,8 +12,8 @@ from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.mapping.tfidf import Postings, Terms, Tfidf, paired_products
 from kblink.space.texts import DESCRIPTIONS
+from kblink.step import Step
 from kblink.text.normal_forms import plain_words, same_words
-from kblink.workspace.step import Step
 
 _SPELT_ALIKE = 0.7
 

@@ -13,8 +13,8 @@ from safetensors.numpy import load_file, save_file
 from kblink.mapping.channels.base import Channel, Feature
 from kblink.mapping.pairs import Pairs, Phrase
 from kblink.space.texts import DESCRIPTIONS
+from kblink.step import Step
 from kblink.text.normal_forms import plain_words
-from kblink.workspace.step import Step
 
 # A trailing hyphen marks a prefix. Stored marks depend on the order, so only add at the end.
 OPPOSITES = (

@@ -17,8 +17,8 @@ from kblink.mapping.hubness import discounted, paying
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.search import paired_cosines, quantise
+from kblink.step import Step
 from kblink.text.encoder import encode, load_encoder
-from kblink.workspace.step import Step
 
 _COSINE_PER_PRIOR = 0.025
 """About the ratio of their default weights."""

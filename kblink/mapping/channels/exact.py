@@ -10,7 +10,7 @@ from kblink.mapping.channels.base import Channel, Feature, Proposal
 from kblink.mapping.forms import BAG, TEXT, WORDS, Forms, Hits, store_forms
 from kblink.mapping.index import KINDS, View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.workspace.step import Step
+from kblink.step import Step
 
 _SCOPES = {"preferred": 1, "exact": 1, "narrow": 0.7, "related": 0.5, "broad": 0.4, "retired": 0.6}
 _SCOPE_OF_KIND = np.array([_SCOPES.get(kind, 0.0) for kind in KINDS])

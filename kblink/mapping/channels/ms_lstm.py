@@ -14,7 +14,7 @@ from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.search import nearest, paired_cosines, quantise
 from kblink.space.texts import DESCRIPTIONS
 from kblink.space.vectors import Space
-from kblink.workspace.step import Step
+from kblink.step import Step
 
 _HUB_TEXTS = 2500
 """How many descriptions, and how many other texts, show where MS-LSTM's points gather."""

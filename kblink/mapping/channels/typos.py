@@ -14,9 +14,9 @@ from kblink.mapping.forms import BAG, Forms, Hits
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase
 from kblink.space.texts import DESCRIPTIONS
+from kblink.step import Step
 from kblink.text.normal_forms import plain_words, same_words
 from kblink.text.words import singular
-from kblink.workspace.step import Step
 
 _SHORTEST, _LONGEST = 6, 30
 """A shorter word is one slip away from too many others."""

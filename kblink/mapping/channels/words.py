@@ -20,8 +20,8 @@ from kblink.mapping.tfidf import (
     presence,
     with_data,
 )
+from kblink.step import Step
 from kblink.text.normal_forms import plain_words, stem
-from kblink.workspace.step import Step
 
 _BM25_K, _BM25_B = 1.2, 0.75
 

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from kblink.cells import Cells, Neighbours
+from kblink.mapping.tfidf import Overlap, Postings, paired_products
+from kblink.search import nearest, quantise
+
+
+@pytest.mark.parametrize("size", [1, 5, 300, 1000])
+def test_nearest_is_a_stable_sort(size):
+    random = np.random.default_rng(0)
+    index = quantise(random.normal(size=(50, 8)))[random.integers(50, size=size)]
+    queries = quantise(np.vstack([random.normal(size=(9, 8)), np.zeros(8)]))
+    wanted = np.argsort(-queries @ index.T, axis=1, kind="stable")[:, :20]
+    assert (nearest(queries, index, 20)[0] == wanted).all()
+
+
+def test_cells_find_nearly_all_neighbours_whatever_the_batch():
+    random = np.random.default_rng(0)
+    centres = random.normal(size=(60, 16))
+    points = quantise(centres[random.integers(60, size=9000)] + random.normal(0, 0.7, (9000, 16)))
+    index, trial, queries = np.split(points, [8400, 8700])
+    cells, rows = Cells.fit(index, trial), np.arange(100, len(index))
+    assert cells.probes < len(cells.centres) / 3
+    search = Neighbours(index, rows, cells)
+    found, exact = search(queries, 20), Neighbours(index, rows)(queries, 20)
+    assert 0.99 <= np.mean([np.isin(*both).mean() for both in zip(found, exact, strict=True)]) < 1
+    assert (search(queries[7:8], 20) == found[7]).all()
+    assert (search(queries[:2], 5000) == Neighbours(index, rows)(queries[:2], 5000)).all()
+
+
+def test_both_ways_to_multiply_pairs_agree_with_dense_arithmetic():
+    random = np.random.default_rng(0)
+    left, right = (sparse.random_array((n, 30), density=0.2, rng=random).tocsr() for n in (5, 40))
+    phrase, row = np.sort(random.integers(5, size=60)), random.integers(40, size=60)
+    wanted = pytest.approx((left.toarray()[phrase] * right.toarray()[row]).sum(axis=1), abs=1e-6)
+    overlap = Overlap(left, phrase, row)
+    assert overlap.product(left, overlap.found_in(right)) == wanted
+    assert paired_products(left, phrase, right, row) == wanted
+
+
+def test_a_search_drops_only_the_commonest_terms():
+    lengths = [3, 4000, 5000]
+    postings = Postings(sparse.csr_array(np.arange(5000)[:, None] < lengths, dtype=np.float32))
+    phrases = sparse.csr_array(np.array([[1, 1, 1], [0, 0, 1], [0, 0, 0]], dtype=np.float32))
+    assert postings.rarest(phrases).toarray().tolist() == [[1, 1, 0], [0, 0, 1], [0, 0, 0]]

@@ -1,0 +1,147 @@
+"""The optional studies, and carrying models over, on a KB large enough to hold texts out."""
+
+import itertools
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks import gpu, paper_settings
+from kblink import KblinkError
+from kblink.kb.build import ingest
+from kblink.kb.entities import Entities
+from kblink.settings import flatten, resolve
+from kblink.space import corpus, skipgram
+from kblink.space.features import tfidf
+from kblink.space.vectors import Space
+from kblink.step import Step
+from kblink.studies import classification, linear, variants
+from kblink.workspace.config import Workspace
+
+COLOURS = ["red", "green", "blue", "black", "white", "grey"]
+THINGS = {"hat": "worn on the head", "boat": "that floats on water", "lamp": "that gives light"}
+SIZES = ["huge", "tiny", "old", "new", "cheap", "heavy", "wet", "broken"]
+ROWS = [
+    {
+        "id": f"{s}-{c}-{t}",
+        "name": f"{s} {c} {t}",
+        "description": f"a {c} {s} thing {use}",
+        "types": t,
+    }
+    for s, c, (t, use) in itertools.product(SIZES, COLOURS, THINGS.items())
+]
+
+
+def add_things(place, *settings):
+    pl.DataFrame(ROWS).write_csv(place.root / "things.csv")
+    settings += "ms_lstm.enabled=true", "ms_lstm.epochs=3", "ms_lstm.hidden=32", "walks.per_node=4"
+    options = ["--task", "map", "--profile", "fast", *(f"--set={each}" for each in settings)]
+    place.run("add", "things", place.root / "things.csv", *options)
+
+
+def facts(place, asset):
+    return Workspace.find(place.root).store("things").recorded(asset).summary.facts
+
+
+def test_the_studies_reach_the_metrics_and_the_report(place):
+    classes = "\n".join(f"{row['id']};<b>{row['types']}" for row in ROWS)
+    file = place.write("classes.csv", f"Entity ID;Label\n{classes}")
+    studies = "studies.baselines=true", "studies.senses=true", "studies.lambdas=0"
+    add_things(place, *studies, f"studies.classes={file}", "holdout.graph_seen=0.2")
+    place.run("build")
+    rows = place.sql("SELECT model, protocol, metric, value FROM things.metrics")
+    metrics = {row[:3]: row[3] for row in rows}
+    compared = ["least squares", "cca", "lstm", "wide lstm", "ms-lstm, no anchors"]
+    models = [f"{model}/{space}" for model in compared for space in ("deepwalk", "enhanced")]
+    models += ["word vectors", "ms-lstm, one sense", "ms-lstm, no eq. 5", "ms-lstm", "hybrid"]
+    assert all((m, p, "mrr") in metrics for m in models for p in ("graph-seen", "held-out"))
+    # The KB has no edges, so DeepWalk knows nothing of it.
+    assert metrics["λ = 0", "graph-seen", "accuracy at ratio 0.5"] < 0.5
+    assert metrics["λ = 0.85", "graph-seen", "accuracy at ratio 0.5"] > 0.9
+    assert (
+        metrics["cca/enhanced", "graph-seen", "mrr"] > metrics["cca/deepwalk", "graph-seen", "mrr"]
+    )
+    page = (place.root / "kbs/things/report.html").read_text()
+    assert all(part in page for part in ("Accuracy against λ", "one disagree", "&lt;b&gt;boat"))
+
+    file.write_text("id,kind\n1,a\n")
+    with pytest.raises(KblinkError, match="needs the columns entity_id and label"):
+        place.run("build", "--until", "lambda_study")
+
+
+def test_models_are_carried_over_until_too_much_has_changed(place):
+    add_things(place)
+    place.run("build")
+    before = dict(place.sql("SELECT entity_id, vector FROM things.entity_vectors"))
+
+    def build_with(*colours):
+        new = [{"id": c, "name": f"huge {c} boat", "description": "that floats"} for c in colours]
+        pl.DataFrame(ROWS + new).write_csv(place.root / "things.csv")
+        place.run("build", "--force")
+        return [
+            "carried over from" in facts(place, a) for a in ("entity_vectors", "ms_lstm", "mapper")
+        ]
+
+    colours = ["mauve", "teal", "pink", "gold", "tan", "rust", "lime", "plum"]
+    assert build_with(*colours[:4]) == [True] * 3
+    after = dict(place.sql("SELECT entity_id, vector FROM things.entity_vectors"))
+    assert all(after[entity] == vector for entity, vector in before.items())
+    assert max(before, key=lambda entity: np.dot(before[entity], after["teal"])).endswith("boat")
+    assert place.open("things").map("boat, teal and huge").match_id == "teal"
+    # Four more are as few, but the changes add up.
+    assert build_with(*colours) == [False] * 3
+
+
+def test_a_study_of_senses_needs_ms_lstm():
+    with pytest.raises(KblinkError, match=r"ms_lstm\.enabled=true"):
+        resolve({"sources": ["kb.csv"], "profile": "fast", "studies.senses": True})
+
+
+@pytest.mark.parametrize("fit", [linear.least_squares, linear.cca])
+def test_a_linear_map_undoes_a_linear_map(fit):
+    random = np.random.default_rng(0)
+    texts = random.normal(size=(200, 6))
+    targets = texts @ random.normal(size=(6, 6)) + 3
+    of_texts, of_targets = fit(texts[:150], targets[:150])
+    distances = np.linalg.norm(of_texts(texts[150:])[:, None] - of_targets(targets[150:]), axis=2)
+    assert distances.argmin(axis=1).tolist() == list(range(50))
+
+
+def test_word_vectors_are_read_in_word2vecs_format(tmp_path):
+    (tmp_path / "words.txt").write_text("2 2\nred 3 0\nhat 0 4\n")
+    vectors = linear.read_word_vectors(tmp_path / "words.txt")
+    assert linear.averaged(vectors, ["A red hat", "blue"]).tolist() == [[0.6, 0.8], [0, 0]]
+    (tmp_path / "glove.txt").write_text("red 3 0\nhat 0 4\n")
+    with pytest.raises(KblinkError, match="first line"):
+        linear.read_word_vectors(tmp_path / "glove.txt")
+
+
+def test_the_gpu_benchmark_has_the_replications_settings():
+    settings = resolve({"sources": ["kb"], "profile": "paper"} | paper_settings.REVERSE_DICTIONARY)
+    lstm = gpu.SHAPE | gpu.SCHEDULE | {"dropout": gpu.DROPOUT}
+    repeated = dict(flatten({"walks": gpu.WALKS, "skipgram": gpu.SKIPGRAM, "ms_lstm": lstm}))
+    assert settings.pick(tuple(repeated)) == repeated
+
+
+def test_torchs_vectors_classify_cora_as_well_as_gensims(shared_data, tmp_path):
+    cora, written = shared_data / "tasks" / "cora", {"sources": ["cora"], "walks.lambda": 0.5}
+    settings = resolve(written | {"features.compounds": False, "skipgram.negative": 2})
+    kb = ingest([cora / "kb.jsonl.gz"], settings).kb
+    kb.save(tmp_path)
+    tfidf(kb.descriptions, settings.features).write_parquet(tmp_path / "text_features.parquet")
+    inputs = {"entities": tmp_path, "text_features": tmp_path}
+    step = Step(settings, inputs, tmp_path, tmp_path, lambda news: None)
+    inputs["walks"] = variants.rerun(step, corpus.build_walks, "walks", {})
+    skipgram.build_entity_vectors(step)
+    by_gensim = Space.load(tmp_path).entity_vectors
+    by_torch, _ = skipgram.with_torch(
+        step, pl.read_parquet(inputs["walks"] / "nodes.parquet")["count"]
+    )
+    labels = dict(pl.read_ndjson(cora / "classes.jsonl.gz")["entity_id", "label"].rows())
+    classes = np.array([labels[entity] for entity in Entities.load(tmp_path).ids])
+    gensims, torchs = (
+        classification.accuracy(vectors, classes, 0.5)
+        for vectors in (by_gensim, (by_torch - by_torch.mean(axis=0))[: len(classes)])
+    )
+    assert gensims > 0.8
+    assert torchs == pytest.approx(gensims, abs=0.02)
