@@ -199,6 +199,11 @@ class Answerer:
                         f"The stored {asset} of {self.store.kb} is damaged ({folder}). "
                         f"`kblink build {self.store.kb}` makes it again."
                     ) from error
+            if isinstance(error, FileNotFoundError):  # Intact, and yet it lacks a file.
+                raise KblinkError(
+                    f"{self.store.kb} was built by a development version of kblink. "
+                    f"Run `kblink build {self.store.kb} --force`."
+                ) from error
             raise
 
 

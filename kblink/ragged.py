@@ -1,8 +1,10 @@
 """Lists of different lengths, laid end to end in one array."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+
+_TOKENS_IN_A_BATCH = {"cpu": 1024, "cuda": 65_536}
 
 
 def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -47,3 +49,11 @@ def padded(lists: Sequence[Sequence[int]], width: int, filler: int = 0) -> np.nd
     for row, items in zip(table, lists, strict=True):
         row[: len(items)] = items[:width]
     return table
+
+
+def equal_length_batches(lengths: np.ndarray, device: str) -> Iterator[np.ndarray]:
+    """Row numbers in batches that need no padding, which costs time and shifts the last digits."""
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        size = max(1, _TOKENS_IN_A_BATCH[device] // max(1, length))
+        yield from np.split(rows, range(size, len(rows), size))

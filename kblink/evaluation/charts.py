@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,11 +19,17 @@ _BINS = 10
 
 
 def curves_chart(curves: Mapping[str, Sequence[float]]) -> str:
+    return _curves_chart(tuple((name, tuple(values)) for name, values in curves.items()))
+
+
+@lru_cache(maxsize=32)  # Both a step's metadata and the report show it.
+def _curves_chart(curves: tuple[tuple[str, tuple[float, ...]], ...]) -> str:
     panels = _panels(len(curves))
-    for axes, (name, values) in zip(panels, curves.items(), strict=True):
+    for axes, (name, values) in zip(panels, curves, strict=True):
         axes.plot(range(1, len(values) + 1), values, color=_INK, marker=".")
         axes.set(title=name, xlabel="epoch or round")
         axes.locator_params(axis="x", integer=True)
+        axes.locator_params(nbins=4)
     return _address(panels[0])
 
 
@@ -68,6 +75,7 @@ def maps_chart(points: "pl.DataFrame") -> tuple[str, dict[str, str]]:
         axes.scatter(one["x"], one["y"], s=11, c=painted, linewidths=0)
         axes.set_title(one["title"][0])
         axes.set_axis_off()
+        axes.set_position((panels.index(axes) / len(panels), 0, 1 / len(panels), 0.92))
     rest = {"other": _OTHER} if set(points["class"]) - set(colours) else {}
     return _address(panels[0]), rest | colours if "other" in colours else colours | rest
 
@@ -75,8 +83,10 @@ def maps_chart(points: "pl.DataFrame") -> tuple[str, dict[str, str]]:
 def _panels(count: int, size: tuple[float, float] = (3.8, 2.8)) -> list["Axes"]:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(size[0] * count, size[1]), layout="constrained")
-    panels = list(figure.subplots(1, count, squeeze=False)[0])
+    figure = Figure(figsize=(size[0] * count, size[1]))
+    # Fixed margins, as a layout engine would draw everything twice.
+    margins = {"left": 0.17 / count, "right": 0.98, "bottom": 0.18, "top": 0.89, "wspace": 0.3}
+    panels = list(figure.subplots(1, count, squeeze=False, gridspec_kw=margins)[0])
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
     return panels

@@ -19,13 +19,13 @@ from kblink.mapping.model import HYBRID
 from kblink.mapping.pairs import phrase_of
 from kblink.mapping.tfidf import Postings
 from kblink.results import Match, Query
+from kblink.space.carrying import exam_texts
 from kblink.space.texts import (
     HELD_OUT,
     REPORT,
     SEEN,
     SYNONYMS,
     held_out,
-    load_texts,
     protocol_definitions,
 )
 from kblink.text.normal_forms import same_text
@@ -44,7 +44,7 @@ class Findings:
 def evaluate_mapping(
     outputs: Mapping[str, Path], entities: Entities, progress: Callable[[str], None]
 ) -> Findings:
-    findings, texts = Findings(), load_texts(outputs["texts"])
+    findings, texts = Findings(), exam_texts(outputs)
     definitions = protocol_definitions(texts)
     synonyms = text_examples(held_out(texts, REPORT).filter(pl.col("kind").is_in(SYNONYMS)))
     hiding = Mapper(outputs, entities, "", hide_held_out=True)

@@ -44,7 +44,10 @@ class Ranker(nn.Module):
         behind = standard - _best_candidate(standard, row, real)
         hidden = self.alone(torch.cat([standard, behind], dim=1))
         correction = self.together(torch.cat([hidden, _best_candidate(hidden, row, real)], dim=1))
-        return features @ self.first_weights + standard @ self.change + correction[:, 0]
+        # Not as matrix products, which mixed precision would round to an eighth of a logit.
+        return (features * self.first_weights + standard * self.change).sum(dim=1) + correction[
+            :, 0
+        ]
 
 
 def _best_candidate(values: Tensor, row: Tensor, real: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from kblink.mapping.lessons import Example, labelled_examples, lesson_of, phrase
 from kblink.mapping.model import HYBRID, MS_LSTM, MapperModel
 from kblink.mapping.slate import Search
 from kblink.mapping.trials import Course, is_better
-from kblink.space.carrying import carried
+from kblink.space.carrying import carried, exam_texts
 from kblink.space.texts import SYNONYMS, TRAIN, TUNE, held_out, load_texts, phrase_labels
 from kblink.step import Check, Step, Summary
 from kblink.training.calibration import Calibration
@@ -47,7 +47,7 @@ def build_mapper(step: Step) -> Summary:
 
     fold = labelled_examples(labels.filter(split=TUNE), entities, _MOST_EXAMPLES)
     dev = labelled_examples(Labels.load(step.inputs["dev_labels"]).table, entities, _MOST_EXAMPLES)
-    synonyms = _synonym_examples(texts) if len(fold) < _AMPLE_LABELS else []
+    synonyms = _synonym_examples(exam_texts(step.inputs)) if len(fold) < _AMPLE_LABELS else []
     taught = {"the KB's synonyms": (synonyms, False), "the user's labels": (fold, True)}
     taught = {name: lesson for name, lesson in taught.items() if len(lesson[0]) >= _LEAST_EXAMPLES}
     dev = dev if len(dev) >= _LEAST_EXAMPLES else []

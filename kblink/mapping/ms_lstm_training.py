@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
-from kblink.text.encoder import equal_length_batches
+from kblink.ragged import equal_length_batches, padded
 from kblink.training.batches import Halving
 from kblink.training.checkpoints import Checkpoint
 from kblink.training.precision import mixed_precision
@@ -51,8 +51,9 @@ def train(
 ) -> dict[str, list[float]]:
     """Minimise eq. 3, leave the model at its best epoch by `validate`, and return the curves."""
     device = model.w.device
-    words, wanted = pad(texts).to(device), torch.from_numpy(targets).to(device)
     lengths = np.array([len(text) for text in texts])
+    words = torch.from_numpy(padded(texts, lengths.max(), PAD)).to(device)
+    wanted = torch.from_numpy(targets).to(device)
     optimisers = _optimisers(model, schedule.sparse)
     per_epoch = math.ceil(len(texts) / schedule.batch_size)
     steps = min(schedule.epochs * per_epoch, schedule.max_steps or math.inf)
@@ -74,7 +75,7 @@ def train(
             model.update_senses(batch, schedule.sense_step)
         return loss.detach()
 
-    run: Step = Replayed(descend) if words.is_cuda else descend
+    run: Step = Replayed(descend, device) if words.is_cuda else descend
 
     def learn(rows: np.ndarray) -> float:
         width = lengths[rows].max()
@@ -126,18 +127,11 @@ def predict(model: MultiSenseLstm, texts: Texts) -> np.ndarray:
     """A point for each text; the origin for one with no known word."""
     model.eval()
     points = np.zeros((len(texts), model.output.out_features))
-    for rows in equal_length_batches(np.array([len(text) for text in texts]), model.w.device):
+    for rows in equal_length_batches(np.array([len(text) for text in texts]), model.w.device.type):
         if texts[rows[0]]:
             words = torch.tensor([texts[row] for row in rows], device=model.w.device)
             points[rows] = model(words).cpu().numpy()
     return points
-
-
-def pad(texts: Texts) -> Tensor:
-    padded = np.full((len(texts), max(map(len, texts))), PAD, dtype=np.int32)
-    for row, text in enumerate(texts):
-        padded[row, : len(text)] = text
-    return torch.from_numpy(padded)
 
 
 def _buckets(lengths: np.ndarray, size: int, random: np.random.Generator) -> list[np.ndarray]:
@@ -152,6 +146,6 @@ def _drop_words(words: Tensor, share: float) -> Tensor:
     if not share or words.shape[1] < 4:
         return words.long()
     kept = (words != PAD) & (torch.rand(words.shape, device=words.device) >= share)
-    closed = (words * kept).gather(1, (~kept).argsort(dim=1, stable=True))
+    closed = (words * kept).gather(1, (~kept).byte().argsort(dim=1, stable=True))
     width = words.shape[1] if words.is_cuda else max(1, int(kept.sum(dim=1).max()))
     return closed[:, :width].long()

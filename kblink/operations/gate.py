@@ -14,7 +14,8 @@ from kblink.kb.entities import Entities
 from kblink.labels.model import Labels
 from kblink.results import Match, Query
 from kblink.settings.operations import Gate
-from kblink.space.texts import REPORT, load_texts
+from kblink.space.carrying import exam_texts
+from kblink.space.texts import REPORT
 from kblink.step import Check
 from kblink.text.normal_forms import same_text
 
@@ -48,7 +49,7 @@ class Contender:
     def _texts(self) -> set[tuple[str, str]]:
         if "texts" not in self.outputs:
             return set()
-        texts = load_texts(self.outputs["texts"]).filter(pl.col("split") != REPORT)
+        texts = exam_texts(self.outputs).filter(pl.col("split") != REPORT)
         return {
             (same_text(text), entity) for text, entity in texts["text", "entity_id"].iter_rows()
         }
@@ -156,7 +157,7 @@ def _papers(live: Contender, new: Contender, shared: set[str]) -> Iterator[_Pape
 
 
 def _held_out(contender: Contender) -> list[tuple[Query, list[str]]]:
-    texts = load_texts(contender.outputs["texts"]).filter(split=REPORT)
+    texts = exam_texts(contender.outputs).filter(split=REPORT)
     rows = texts.group_by("text", maintain_order=True).agg("entity_id")
     return [(Query(text), ids) for text, ids in rows.iter_rows()]
 

@@ -1,7 +1,7 @@
 """Carrying the live release's models over to a KB that has changed only a little."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +10,13 @@ import numpy as np
 import polars as pl
 
 from kblink.kb.entities import Entities
-from kblink.space.texts import LABEL, load_texts
+from kblink.space.texts import LABEL, TRAIN, load_texts
 from kblink.step import Step, Summary
+from kblink.workspace.files import read_record, write_record
 from kblink.workspace.store import MANIFEST, Output
 
 _ORIGIN, _DRIFT = "carried over from", "changed since training"
+_SPENT = "spent.json"
 _FEW_LABELS = 1000
 """A handful of new labels is a small change, even where there were none."""
 
@@ -30,7 +32,7 @@ class Carried(NamedTuple):
         return replace(self.earlier.summary, facts=self.earlier.summary.facts | noted | facts)
 
     def copy_to(self, folder: Path, *left_out: str) -> None:
-        ignore = shutil.ignore_patterns(MANIFEST, *left_out)
+        ignore = shutil.ignore_patterns(MANIFEST, _SPENT, *left_out)
         shutil.copytree(self.earlier.folder, folder, ignore=ignore, dirs_exist_ok=True)
 
 
@@ -45,9 +47,33 @@ def carried(step: Step, asset: str, fitted_to: Sequence[str] = ()) -> Carried | 
         if name in step.inputs and _origin(step.inputs[name]) != _origin(step.earlier[name]):
             return None
     earlier = Output.load(step.earlier[asset])
-    changed, share = _changes(step)
+    old, new = (load_texts(side["texts"]) for side in (step.earlier, step.inputs))
+    changed, share = _changes(step, old, new)
     drift = share + earlier.summary.facts.get(_DRIFT, 0)
-    return Carried(earlier, changed, drift) if drift <= step.settings.carry_over else None
+    if drift > step.settings.carry_over:
+        return None
+    _note_spent(old, new, earlier.folder, step.output)
+    return Carried(earlier, changed, drift)
+
+
+def exam_texts(outputs: Mapping[str, Path]) -> pl.DataFrame:
+    """The texts, with those that a carried model has trained on marked so."""
+    texts = load_texts(outputs["texts"])
+    spent = [text for folder in set(outputs.values()) for text in _spent(folder)]
+    was_trained = pl.col("text").is_in(pl.Series(spent, dtype=pl.String).implode())
+    return texts.with_columns(split=pl.when(was_trained).then(pl.lit(TRAIN)).otherwise("split"))
+
+
+def _note_spent(old: pl.DataFrame, new: pl.DataFrame, earlier: Path, output: Path) -> None:
+    """A text that is newly held out may have been trained on, as it is or before an edit."""
+    fresh = new.filter(pl.col("split") != TRAIN).join(old, on=["text", "split"], how="anti")
+    is_known = [pl.col(column).is_in(old[column].implode()) for column in ("text", "entity_id")]
+    spent = {*fresh.filter(pl.any_horizontal(is_known))["text"], *_spent(earlier)}
+    write_record(output / _SPENT, {"texts": sorted(spent)})
+
+
+def _spent(folder: Path) -> list[str]:
+    return read_record(folder / _SPENT)["texts"] if (folder / _SPENT).exists() else []
 
 
 def _origin(folder: Path) -> str:
@@ -56,16 +82,20 @@ def _origin(folder: Path) -> str:
     return output.summary.facts.get(_ORIGIN, output.version)
 
 
-def _changes(step: Step) -> tuple[np.ndarray, float]:
+def _changes(step: Step, old: pl.DataFrame, new: pl.DataFrame) -> tuple[np.ndarray, float]:
     """The entities that changed, and their share; or that of the labels, if it is higher."""
-    sides = step.earlier, step.inputs
-    before, now = (Entities.load(side["entities"]) for side in sides)
-    old, new = (load_texts(side["texts"]).select("entity_id", "text", "kind") for side in sides)
+    before, now = (Entities.load(side["entities"]) for side in (step.earlier, step.inputs))
+    old, new = (side.select("entity_id", "text", "kind") for side in (old, new))
     texts = _differing(old, new)
     edges = _differing(*(each.edges.drop("subject", "object") for each in (before, now)))
     ids = pl.concat([texts["entity_id"], edges["subject_id"]]).unique()
     labels = len(texts.filter(kind=LABEL)) / max(_FEW_LABELS, len(new.filter(kind=LABEL)))
     changed = now.table["entity_id"].is_in(ids.implode()).to_numpy()
+    # A label that is withdrawn may come back as a dev or test label, which no model may have seen.
+    withdrawn = now.numbered(old.filter(kind=LABEL)).join(new, on=["text", "kind"], how="anti")
+    has_prior = [each.table["popularity"].count() > 0 for each in (before, now)]
+    if len(withdrawn) or has_prior[0] != has_prior[1]:
+        return changed, 1.0
     return changed, max(len(ids) / len(before), labels)
 
 

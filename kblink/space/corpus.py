@@ -20,10 +20,10 @@ def build_walks(step: Step) -> Summary:
     settings = step.settings.walks
     entities = Entities.load(step.inputs["entities"])
     features = pl.read_parquet(step.inputs["text_features"] / "text_features.parquet", glob=False)
-    graph, labels = graph_of(entities, features)
-    take_walks = _walker(graph, step.device)
     # At λ = 0 the walks are DeepWalk's, which knows no textual nodes.
-    starts = np.arange(len(labels) if settings.lambda_ else len(entities))
+    graph, labels = graph_of(entities, features if settings.lambda_ else features.clear())
+    take_walks = _walker(graph, step.device)
+    starts = np.arange(len(labels))
     rounds = _rounds(settings, len(starts))
     random = np.random.default_rng(step.settings.seed)
     counts = np.zeros(len(labels), dtype=np.int64)

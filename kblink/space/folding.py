@@ -17,6 +17,7 @@ def folded_in(old: Space, entities: Entities, features: pl.DataFrame, changed: n
 
     A new textual feature goes to the mean of its entities.
     """
+    features = features if old.features else features.clear()  # At λ = 0 there are no anchors.
     names = features["feature"].unique().sort()
     vectors = _looked_up(entities.ids, old.entity_ids, old.entity_vectors)
     anchors = _looked_up(names.to_list(), old.features, old.anchor_vectors)

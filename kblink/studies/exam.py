@@ -10,7 +10,8 @@ from kblink.errors import KblinkError
 from kblink.evaluation.metrics import Metric, rank_metrics
 from kblink.mapping.ms_lstm_build import TextMapper
 from kblink.search import nearest, quantise
-from kblink.space.texts import load_texts, protocol_definitions
+from kblink.space.carrying import exam_texts
+from kblink.space.texts import protocol_definitions
 from kblink.space.vectors import Space
 from kblink.step import Step
 
@@ -21,7 +22,7 @@ class Exam:
     """Collects the metrics of each model that sits it."""
 
     def __init__(self, step: Step) -> None:
-        self._device, self.texts = step.device, load_texts(step.inputs["texts"])
+        self._device, self.texts = step.device, exam_texts(step.inputs)
         self.samples = {
             p: rows for p, rows in protocol_definitions(self.texts).items() if len(rows)
         }

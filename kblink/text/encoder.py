@@ -1,13 +1,14 @@
 """A pretrained sentence encoder, loaded by name or from a folder."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import regex
 
 from kblink.errors import KblinkError
+from kblink.ragged import equal_length_batches
 
 if TYPE_CHECKING:
     import torch
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-_TOKENS_IN_A_BATCH = {"cpu": 1024, "cuda": 65_536}
 _LEAST_TOKENS = 16
 """BLAS sums a smaller matrix product in another order, which shifts the last digits."""
 _LETTER = regex.compile(r"\p{L}")
@@ -59,7 +59,7 @@ def encode(
     vectors = np.zeros((len(texts), model.get_embedding_dimension() or 0), dtype=np.float32)
     lengths, done = token_counts(model, texts), 0
     with torch.no_grad():
-        for rows in equal_length_batches(lengths, model.device):
+        for rows in equal_length_batches(lengths, model.device.type):
             copies = math.ceil(_LEAST_TOKENS / max(1, lengths[rows].sum()))
             batch = embed(model, tokenised(model, [texts[row] for row in rows] * copies))
             vectors[rows] = batch[: len(rows)].cpu().numpy()
@@ -89,11 +89,3 @@ def token_counts(model: "SentenceTransformer", texts: Sequence[str]) -> np.ndarr
         if "attention_mask" in features:  # Static embeddings are not padded, and have none.
             counts[start : start + 1024] = features["attention_mask"].sum(dim=1).numpy()
     return counts
-
-
-def equal_length_batches(lengths: np.ndarray, device: "torch.device") -> Iterator[np.ndarray]:
-    """Row numbers in batches that need no padding, which costs time and shifts the last digits."""
-    for length in np.unique(lengths):
-        rows = np.flatnonzero(lengths == length)
-        size = max(1, _TOKENS_IN_A_BATCH[device.type] // max(1, length))
-        yield from np.split(rows, range(size, len(rows), size))

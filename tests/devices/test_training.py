@@ -13,6 +13,7 @@ import torch
 
 from benchmarks.random_models import RandomEncoder, random_choices, random_matcher
 from kblink.linking import training
+from kblink.linking.ranker import Ranker
 from kblink.mapping.encoder_training import adapt
 from kblink.mapping.ms_lstm import MultiSenseLstm
 from kblink.mapping.ms_lstm_training import Schedule, predict, train
@@ -90,6 +91,29 @@ def test_the_skipgram_loss_is_equation_1(device):
 def test_ms_lstm_learns_texts_that_differ_only_in_order(device, sparse):
     model = trained_lstm(device, replace(SCHEDULE, sparse=sparse))
     assert predict(model, TEXTS).argmax(axis=1).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_ms_lstm_can_drop_words_be_judged_between_epochs_and_answer_in_double(device):
+    model, targets = lstm().to(device), np.eye(5, dtype=np.float32)
+
+    def accuracy():
+        return float(np.mean(predict(model, TEXTS).argmax(axis=1) == range(5)))
+
+    schedule = replace(SCHEDULE, word_dropout=0.1, patience=60)
+    train(model, TEXTS, targets, schedule, validate=accuracy, progress=quiet)
+    model.double()
+    assert accuracy() == 1
+
+
+def test_the_ranker_learns_in_mixed_precision(device, tmp_path):
+    features = np.random.default_rng(0).normal(size=(400, 3, 2)).astype(np.float32)
+    right = features[..., 1] == features[..., 1].max(axis=1, keepdims=True)
+    pairs = {"features": features.reshape(-1, 2), "real": np.ones(1200), "target": right.ravel()}
+    choices, model = training.Choices(np.arange(0, 1201, 3), {}, pairs, {}), Ranker([1.0, 0.0])
+    model.to(device).standardise(pairs["features"])
+    training.fit(model, choices, choices, training.Schedule(4, 32, 0.03, 0, tmp_path / "s", quiet))
+    chosen = training.score(model, choices).reshape(-1, 3).argmax(axis=1)
+    assert right[range(400), chosen].mean() > 0.9
 
 
 def test_ms_lstm_trains_alike_on_both_devices(gpu):

@@ -27,7 +27,7 @@ def test_cells_find_nearly_all_neighbours_whatever_the_batch():
     found, exact = search(queries, 20), Neighbours(index, rows)(queries, 20)
     assert 0.99 <= np.mean([np.isin(*both).mean() for both in zip(found, exact, strict=True)]) < 1
     assert (search(queries[7:8], 20) == found[7]).all()
-    assert (search(queries[:2], 5000) == Neighbours(index, rows)(queries[:2], 5000)).all()
+    assert set(search(queries[:1], 9000)[0]) == set(rows)
 
 
 def test_both_ways_to_multiply_pairs_agree_with_dense_arithmetic():

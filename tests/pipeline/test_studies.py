@@ -13,6 +13,7 @@ from kblink.kb.entities import Entities
 from kblink.settings import flatten, resolve
 from kblink.space import corpus, skipgram
 from kblink.space.features import tfidf
+from kblink.space.texts import load_texts
 from kblink.space.vectors import Space
 from kblink.step import Step
 from kblink.studies import classification, linear, variants
@@ -90,6 +91,25 @@ def test_models_are_carried_over_until_too_much_has_changed(place):
     assert place.open("things").map("boat, teal and huge").match_id == "teal"
     # Four more are as few, but the changes add up.
     assert build_with(*colours) == [False] * 3
+
+
+def test_a_carried_model_is_not_examined_on_what_it_trained_on(place):
+    labels = place.write("labels.csv", "text,entity_id\na cap,old-red-hat\na ship,old-red-boat\n")
+    add_things(place, "holdout.limit=5", f"labels={labels}")
+    place.run("build")
+    (first,) = place.root.glob("kbs/things/outputs/texts/*")
+    gone = load_texts(first).filter(split="report")["entity_id"][0]
+    pl.DataFrame(ROWS).filter(pl.col("id") != gone).write_csv(place.root / "things.csv")
+    place.run("build", "--force")
+    # Another text takes the place of the one that is gone, but the models have seen it.
+    examined = (
+        "FROM things.metrics JOIN things.releases USING (build_id) WHERE protocol = 'held-out'"
+    )
+    counts = place.sql(f"SELECT DISTINCT release_id, n {examined} ORDER BY release_id")
+    assert counts == [("r1", 5), ("r2", 4)]
+    labels.write_text("text,entity_id\na cap,old-red-hat\n")
+    place.run("build", "--until", "entity_vectors")
+    assert "carried over from" not in facts(place, "entity_vectors")
 
 
 def test_a_study_of_senses_needs_ms_lstm():

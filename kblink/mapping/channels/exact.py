@@ -25,7 +25,7 @@ class Read(NamedTuple):
 class Exact(Channel):
     name = "exact"
     features: ClassVar = {
-        "same_text": Feature(0.5, 0.5),
+        "same_text": Feature(2.0, 2.0),
         "same_words": Feature(1.5, 1.5),
         "same_bag": Feature(2.0, 2.0),
         "same_as_preferred": Feature(0.3, 0.3),
