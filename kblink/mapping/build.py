@@ -48,6 +48,7 @@ def build_mapper(step: Step) -> Summary:
     fold = labelled_examples(labels.filter(split=TUNE), entities, _MOST_EXAMPLES)
     dev = labelled_examples(Labels.load(step.inputs["dev_labels"]).table, entities, _MOST_EXAMPLES)
     synonyms = _synonym_examples(exam_texts(step.inputs)) if len(fold) < _AMPLE_LABELS else []
+    fold = _without_repeats(fold)
     taught = {"the KB's synonyms": (synonyms, False), "the user's labels": (fold, True)}
     taught = {name: lesson for name, lesson in taught.items() if len(lesson[0]) >= _LEAST_EXAMPLES}
     dev = dev if len(dev) >= _LEAST_EXAMPLES else []
@@ -92,6 +93,13 @@ def build_mapper(step: Step) -> Summary:
                 "exact matches are accepted. Add labels, or lower `precision`.",
             )
         },
+    )
+
+
+def _without_repeats(examples: list[Example]) -> list[Example]:
+    """A phrase that is labelled alike ten times is one lesson, which must not outweigh nine."""
+    return list(
+        {(e.query.text.lower(), e.query.candidates, e.answers): e for e in examples}.values()
     )
 
 

@@ -14,7 +14,7 @@ _HIDDEN = 12
 _CANDIDATES_KEPT = 24
 _ITERATIONS = 80
 # Gaussian priors on the weights, which hold the ranker at its defaults until data outweighs them.
-_LINEAR_PENALTY, _HIDDEN_PENALTY = 8.0, 4.0
+_LINEAR_PENALTY, _HIDDEN_PENALTY = 8.0, 25.0
 
 
 @dataclass(frozen=True)

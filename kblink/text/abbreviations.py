@@ -1,4 +1,4 @@
-"""Abbreviations that a text defines, as in "atrial septal defect (ASD)".
+"""Abbreviations that a text defines, as in "atrial septal defect (ASD)" or the reverse.
 
 The method is that of Schwartz and Hearst (2003): the letters of the short form appear in order in
 the words before the bracket, and the first of them starts a word.
@@ -8,7 +8,8 @@ from functools import lru_cache
 
 import regex
 
-_SHORT_FORM = regex.compile(r"[(（]\s*([\p{L}\p{N}][\p{L}\p{N}\-/+. ]{1,10}?)\s*[)）;,]")
+_SHORT_FORM = regex.compile(r"[(（\[]\s*([\p{L}\p{N}][\p{L}\p{N}\-/+. ]{1,10}?)\s*[)）\];,]")
+_SHORT_FIRST = regex.compile(r"\b(\p{Lu}[\p{Lu}\p{N}]{1,9})\s*\(([^();,]{8,100})[);,]")
 _CLAUSE_END = regex.compile(r"[.;:!?]\s|[()\[\]]")
 _LOOK_BACK = 200
 
@@ -26,11 +27,19 @@ def defined_abbreviations(text: str) -> dict[str, str]:
         long = _long_form(short, nearest)
         if long and len(long) > len(short) and short not in long.split():
             defined[short] = long
+    for short, long in _SHORT_FIRST.findall(text):
+        # Most brackets after a capitalised word are remarks, so this form is held to more.
+        if _long_form(short, long) == long and short not in long and long.count(" ") < len(short):
+            defined.setdefault(short, long)
     return defined
 
 
 def _long_form(short: str, before: str) -> str | None:
     letters = [letter.lower() for letter in short if letter.isalnum()]
+    # Whole initials win, or "attenuated adenomatous polyposis coli (AAPC)" would lose a word.
+    last = before.split()[-len(letters) :]
+    if [word[0].lower() for word in last] == letters:
+        return " ".join(last)
     position = len(before)
     for index in reversed(range(len(letters))):
         position -= 1

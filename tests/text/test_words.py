@@ -44,3 +44,16 @@ def test_abbreviations_are_read_from_their_definition(text, defined):
 def test_only_whole_short_forms_are_spelt_out():
     context = "a myocardial infarction (MI)"
     assert expand_abbreviations("acute MI, MILD", context) == "acute myocardial infarction, MILD"
+
+
+@pytest.mark.parametrize(
+    ("context", "long"),
+    [
+        ("an acute anterior uveitis (AAU) of one eye", "acute anterior uveitis"),
+        ("signs (redness, acute anterior uveitis [AAU])", "acute anterior uveitis"),
+        ("He has AAU (acute anterior uveitis).", "acute anterior uveitis"),
+        ("He has AAU (as we said in August).", "AAU"),
+    ],
+)
+def test_each_way_to_define_an_abbreviation(context, long):
+    assert expand_abbreviations("AAU", context) == long
