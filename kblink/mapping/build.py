@@ -63,6 +63,7 @@ def build_mapper(step: Step) -> Summary:
     if dev or taught:
         examined = course.examine()
         calibration = Calibration.fit(examined.logits, examined.right, precision)
+        calibration = calibration.confirmed_by(examined.logits, precision)
         basis = "the user's dev labels" if dev else "the user's labels"
         if not dev and not course.lessons[-1].with_use:
             # The sure answers among these texts must not vouch for unsure ones among real texts.

@@ -1,6 +1,6 @@
 """From a model's score to the probability that its answer is right, and to what to accept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -29,6 +29,16 @@ class Calibration:
 
     def confidence(self, logits: np.ndarray) -> np.ndarray:
         return sigmoid(self.slope * logits + self.intercept)
+
+    def confirmed_by(self, logits: np.ndarray, precision: float) -> Self:
+        """With a threshold at which the mean confidence of these answers meets the target too.
+
+        Among many thresholds, some low one looks good enough by luck. The fitted curve is steadier.
+        """
+        confidence = np.sort(self.confidence(logits))[::-1]
+        enough = np.cumsum(confidence) >= precision * np.arange(1, len(confidence) + 1)
+        lowest = float(confidence[enough][-1]) if enough.any() else precision
+        return replace(self, threshold=max(self.threshold, min(lowest, precision)))
 
     @classmethod
     def fit(

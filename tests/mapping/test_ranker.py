@@ -9,7 +9,7 @@ from kblink.mapping.ranker_training import Lesson, learn, loss
 from kblink.mapping.slate import NIL, Slate
 from kblink.mapping.trials import outcomes
 from kblink.search import nearest, quantise, unit
-from kblink.training.calibration import Calibration, sigmoid
+from kblink.training.calibration import Calibration, logit, sigmoid
 
 
 def lesson(phrases, seed):
@@ -54,6 +54,12 @@ def test_calibration_finds_the_true_probabilities_and_meets_the_target():
     assert (calibration.slope, calibration.intercept) == pytest.approx((0.5, -1), abs=0.1)
     logits, right = overconfident(20_000, seed=1)
     assert 0.9 <= right[calibration.confidence(logits) >= calibration.threshold].mean() < 0.93
+
+
+def test_a_lucky_run_of_unsure_answers_does_not_lower_the_threshold():
+    logits = logit(np.array([0.99, 0.97, 0.93, 0.8, 0.7]))
+    assert Calibration(1, 0, 0.7).confirmed_by(logits, 0.95).threshold == pytest.approx(0.93)
+    assert Calibration(1, 0, 0.96).confirmed_by(logits, 0.95).threshold == 0.96
 
 
 def test_a_model_that_is_never_sure_enough_accepts_nothing():
