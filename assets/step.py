@@ -13,7 +13,7 @@ from kblink.errors import KblinkError
 from kblink.resources.compute import ComputeResource
 from kblink.resources.workspace import WorkspaceResource
 from kblink.settings import Settings
-from kblink.step import Step, Summary
+from kblink.step import CARRIED_FROM, Step, Summary
 from kblink.workspace import warehouse
 from kblink.workspace.config import Workspace
 from kblink.workspace.files import Damaged, digest, file_digests
@@ -108,7 +108,8 @@ def step_assets(
         progress = progress_log(context, f"{kb}/{spec.name}")
         with failing_clearly():
             output, reused = _run(kb, spec, workspace.open(), compute, context.run.run_id, progress)
-        progress("reused" if reused else f"done in {output.seconds:.1f} s", final=True)
+        kept = ", keeping the trained model" * (CARRIED_FROM in output.summary.facts)
+        progress("reused" if reused else f"done in {output.seconds:.1f} s{kept}", final=True)
         for key in sorted(context.selected_asset_keys):
             yield result(key, output, reused)
         for check in context.selected_asset_check_keys:

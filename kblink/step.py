@@ -7,6 +7,9 @@ from typing import Any
 
 from kblink.settings import Settings
 
+CARRIED_FROM = "trained as the output"
+"""The fact that marks a model which was carried over, and not trained in this step."""
+
 
 @dataclass(frozen=True)
 class Step:

@@ -97,14 +97,21 @@ def _summarise(store: "Store") -> None:
     import polars as pl
 
     from kblink.workspace.releases import REPORT_PAGE, live_release
+    from kblink.workspace.store import Output
 
     live = live_release(store)
     assert live is not None
-    metrics = pl.read_parquet(live.folders(store)["report"] / "metrics.parquet", glob=False).filter(
-        pl.col("metric").is_in(["top-1", "top-20", "mrr"]), ~pl.col("protocol").str.contains("seen")
-    )
-    if len(metrics):
-        rounded = metrics.with_columns(pl.col("value").round(3))
-        table = rounded.pivot("metric", index=["task", "protocol", "model", "n"], values="value")
-        print_table(table.columns, table.rows())
+    outputs = live.folders(store)
+    metrics = pl.read_parquet(outputs["report"] / "metrics.parquet", glob=False)
+    headline = pl.col("metric").is_in(["top-1", "top-20", "mrr"]) & ~pl.col(
+        "protocol"
+    ).str.contains("seen")
+    for shown in (metrics.filter(headline), metrics.filter(task="classify").drop("n")):
+        if len(shown):
+            table = shown.with_columns(pl.col("value").round(3)).pivot("metric", values="value")
+            print_table(table.columns, table.rows())
+    if "mapper" in outputs:
+        say(
+            f"`map` is calibrated on {Output.load(outputs['mapper']).summary.facts['calibrated on']}."
+        )
     print(f"Release {live.release_id} of {store.kb} is live. Report: {store.folder / REPORT_PAGE}")

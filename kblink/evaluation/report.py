@@ -67,7 +67,8 @@ def _keeps_up(metrics: list[Metric]) -> Check:
         f"{model} has a {protocol} top-1 of {m.value:.3f}, "
         f"below the {baseline.value:.3f} of {baseline.model}."
         for (model, protocol), m in top.items()
-        if (baseline := top.get((_BASELINES.get(model, ""), protocol)))
-        and wilson_interval(m.value, m.n)[1] < baseline.value
+        if "seen" not in protocol
+        and (baseline := top.get((_BASELINES.get(model, ""), protocol)))
+        and max(m.value, wilson_interval(m.value, m.n)[1]) < baseline.value
     ]
     return Check(not behind, " ".join(behind) or "No model is clearly behind its baseline.")

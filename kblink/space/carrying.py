@@ -11,11 +11,11 @@ import polars as pl
 
 from kblink.kb.entities import Entities
 from kblink.space.texts import LABEL, TRAIN, load_texts
-from kblink.step import Step, Summary
+from kblink.step import CARRIED_FROM, Step, Summary
 from kblink.workspace.files import read_record, write_record
 from kblink.workspace.store import MANIFEST, Output
 
-_ORIGIN, _DRIFT = "carried over from", "changed since training"
+_DRIFT = "changed since training"
 _SPENT = "spent.json"
 _FEW_LABELS = 1000
 """A handful of new labels is a small change, even where there were none."""
@@ -28,7 +28,7 @@ class Carried(NamedTuple):
     drift: float
 
     def summary(self, **facts: Any) -> Summary:
-        noted = {_ORIGIN: _origin(self.earlier.folder), _DRIFT: round(self.drift, 4)}
+        noted = {CARRIED_FROM: _origin(self.earlier.folder), _DRIFT: round(self.drift, 4)}
         return replace(self.earlier.summary, facts=self.earlier.summary.facts | noted | facts)
 
     def copy_to(self, folder: Path, *left_out: str) -> None:
@@ -79,7 +79,7 @@ def _spent(folder: Path) -> list[str]:
 def _origin(folder: Path) -> str:
     """The output in which a model was trained."""
     output = Output.load(folder)
-    return output.summary.facts.get(_ORIGIN, output.version)
+    return output.summary.facts.get(CARRIED_FROM, output.version)
 
 
 def _changes(step: Step, old: pl.DataFrame, new: pl.DataFrame) -> tuple[np.ndarray, float]:

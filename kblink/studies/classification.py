@@ -1,5 +1,6 @@
 """The `lambda_study` step: node classification by a linear SVM, at each λ (Table 3, Fig. 5)."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,8 @@ def build_lambda_study(step: Step) -> Summary:
             maps.append(space_map(vectors, classes).with_columns(title=pl.lit(model)))
     pl.concat(maps).write_parquet(step.output / "maps.parquet")
     write_metrics(step.output, metrics)
-    return summary_of(metrics)
+    facts = {"entities": len(entities), "with a class": int(np.sum(classes != ""))}
+    return replace(summary_of(metrics), facts=facts)
 
 
 def accuracy(vectors: np.ndarray, classes: np.ndarray, ratio: float, seed: int = 0) -> float:

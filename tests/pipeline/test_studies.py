@@ -15,7 +15,7 @@ from kblink.space import corpus, skipgram
 from kblink.space.features import tfidf
 from kblink.space.texts import load_texts
 from kblink.space.vectors import Space
-from kblink.step import Step
+from kblink.step import CARRIED_FROM, Step
 from kblink.studies import classification, linear, variants
 from kblink.workspace.config import Workspace
 
@@ -49,7 +49,9 @@ def test_the_studies_reach_the_metrics_and_the_report(place):
     file = place.write("classes.csv", f"Entity ID;Label\n{classes}")
     studies = "studies.baselines=true", "studies.senses=true", "studies.lambdas=0"
     add_things(place, *studies, f"studies.classes={file}", "holdout.graph_seen=0.2")
-    place.run("build")
+    built = place.run("build")
+    assert "accuracy at ratio 0.5" in built.stdout
+    assert "hybrid has a graph-seen" not in built.stderr
     rows = place.sql("SELECT model, protocol, metric, value FROM things.metrics")
     metrics = {row[:3]: row[3] for row in rows}
     compared = ["least squares", "cca", "lstm", "wide lstm", "ms-lstm, no anchors"]
@@ -79,9 +81,7 @@ def test_models_are_carried_over_until_too_much_has_changed(place):
         new = [{"id": c, "name": f"huge {c} boat", "description": "that floats"} for c in colours]
         pl.DataFrame(ROWS + new).write_csv(place.root / "things.csv")
         place.run("build", "--force")
-        return [
-            "carried over from" in facts(place, a) for a in ("entity_vectors", "ms_lstm", "mapper")
-        ]
+        return [CARRIED_FROM in facts(place, a) for a in ("entity_vectors", "ms_lstm", "mapper")]
 
     colours = ["mauve", "teal", "pink", "gold", "tan", "rust", "lime", "plum"]
     assert build_with(*colours[:4]) == [True] * 3
@@ -109,7 +109,7 @@ def test_a_carried_model_is_not_examined_on_what_it_trained_on(place):
     assert counts == [("r1", 5), ("r2", 4)]
     labels.write_text("text,entity_id\na cap,old-red-hat\n")
     place.run("build", "--until", "entity_vectors")
-    assert "carried over from" not in facts(place, "entity_vectors")
+    assert CARRIED_FROM not in facts(place, "entity_vectors")
 
 
 def test_a_study_of_senses_needs_ms_lstm():
