@@ -111,7 +111,6 @@ def _summarise(store: "Store") -> None:
             table = shown.with_columns(pl.col("value").round(3)).pivot("metric", values="value")
             print_table(table.columns, table.rows())
     if "mapper" in outputs:
-        say(
-            f"`map` is calibrated on {Output.load(outputs['mapper']).summary.facts['calibrated on']}."
-        )
+        basis = Output.load(outputs["mapper"]).summary.facts["calibrated on"]
+        say(f"`map` is calibrated on {basis}.")
     print(f"Release {live.release_id} of {store.kb} is live. Report: {store.folder / REPORT_PAGE}")
