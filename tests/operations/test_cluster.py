@@ -85,8 +85,8 @@ def test_training_runs_on_the_gpu_worker_and_the_rest_on_the_other(on_celery, se
         for entry in entries
         if (worker := entry.dagster_event.engine_event_data.metadata.get("Celery worker"))
     }
-    assert [step for step, queue in workers.items() if queue != "cpu"] == ["ail__entity_vectors"]
-    assert workers["ail__entity_vectors"] == "gpu"
+    elsewhere = {step: queue for step, queue in workers.items() if queue != "cpu"}
+    assert elsewhere == {"ail__walks": "gpu", "ail__entity_vectors": "gpu"}
     assert {"ail__source", "ail__tables", "ail__mapper", "ail__release"} < workers.keys()
 
 

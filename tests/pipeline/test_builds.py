@@ -132,7 +132,10 @@ def test_steps_run_in_processes_of_their_own_by_default(tmp_path):
         "map",
     )
     noise = [line for line in kblink("build").stderr.splitlines() if not line.startswith("ail/")]
-    assert noise == ["There is no live release to compare with."]
+    assert noise == [
+        "There is no live release to compare with.",
+        "`map` is calibrated on nothing: the default weights give the confidence.",
+    ]
     assert "AIL:40" in kblink("map", "ail", "pyrexia").stdout
 
 
