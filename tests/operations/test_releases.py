@@ -98,7 +98,7 @@ def test_a_release_lists_what_it_changes(place):
     assert len(place.sql("SHOW ALL TABLES")) == 13
     asked = "text\nHypersomnia\nLeft knee pain\nRight knee pain\n<b>Migraine</b> pain\nInsomnia\n"
     place.run("map", "ail", "--input", place.write("in.csv", asked))
-    narrowed = place.write("narrowed.csv", "text\nPain\n")
+    narrowed = place.write("narrowed.csv", "text\nSleeplessness\n")  # None, but only under AIL:22.
     place.run("map", "ail", "--input", narrowed, "--under", "AIL:22")
     decided = place.write("review.csv", "text,entity_id\nsleepy,AIL:12\nleft leg,AIL:23\n")
     place.run("review", "ail", decided)
