@@ -9,6 +9,7 @@ from kblink.step import Step, Summary
     needs=("entities", "edges", "texts", "entity_vectors"),
     settings=("ms_lstm", "carry_over", "seed"),
     carries=True,
+    version=2,
     checks=("learnt",),
     kinds=("pytorch",),
     trains=True,

@@ -46,7 +46,8 @@ SCHEDULE: dict[str, Any] = {
     "sense_step": 0.001,
     "word_dropout": 0.0,
 }
-SCHEDULE |= {"decay": False, "sparse": False} | _section("ms_lstm")
+SCHEDULE |= _section("ms_lstm")
+del SKIPGRAM["batched"]
 DROPOUT = SCHEDULE.pop("dropout")
 
 

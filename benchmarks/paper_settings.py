@@ -7,15 +7,25 @@ that the GPU benchmark can share it.
 from typing import Any
 
 TEXT_TO_ENTITY: dict[str, Any] = {
-    "skipgram.epochs": 5,
+    "skipgram.batched": True,
+    "skipgram.epochs": 8,
     "skipgram.negative": 5,
-    "skipgram.learning_rate": 0.05,
-    "ms_lstm.batch_size": 1024,
-    "ms_lstm.epochs": 60,
+    "skipgram.learning_rate": 0.03,
+    "ms_lstm.batch_size": 256,
+    "ms_lstm.epochs": 4,
+    "ms_lstm.decay": True,
     "ms_lstm.patience": 0,
-    "ms_lstm.dropout": 0.1,
+    "ms_lstm.dropout": 0.2,
+    "ms_lstm.normalise": True,
 }
-REVERSE_DICTIONARY = TEXT_TO_ENTITY
+REVERSE_DICTIONARY = TEXT_TO_ENTITY | {
+    "skipgram.epochs": 3,
+    "skipgram.learning_rate": 0.035,
+    "ms_lstm.batch_size": 512,
+    "ms_lstm.epochs": 3,
+    "ms_lstm.dropout": 0.1,
+    "ms_lstm.normalise": False,
+}
 CLASSIFICATION: dict[str, Any] = {
     "skipgram.epochs": 2,
     "skipgram.negative": 2,

@@ -20,7 +20,7 @@ _CORA = {
 _SETTINGS: dict[str, dict[str, Any]] = {
     "table1": paper_settings.TEXT_TO_ENTITY | _TABLE1 | _STUDIED,
     "table1_held_out": paper_settings.TEXT_TO_ENTITY | _TABLE1 | paper_settings.FOR_HELD_OUT,
-    "table2": paper_settings.REVERSE_DICTIONARY | {"studies.senses": "true"},
+    "table2": paper_settings.REVERSE_DICTIONARY,
     "table2_held_out": paper_settings.REVERSE_DICTIONARY | paper_settings.FOR_HELD_OUT,
     "table3": paper_settings.CLASSIFICATION | _CORA,
 }

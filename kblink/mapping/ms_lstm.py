@@ -52,10 +52,8 @@ class MultiSenseLstm(nn.Module):
         self.output = nn.Linear(hidden, target)
         with torch.no_grad():
             self.generic.weight.normal_(std=0.1)
-            self.senses.weight.normal_(std=0.1)
-            for name, bias in self.lstm.named_parameters():
-                if name.startswith("bias_hh"):
-                    bias[hidden : 2 * hidden] = 2.0  # Open forget gates remember the first words.
+            self.senses.weight.normal_(std=0.03)
+        self._start_as_a_sum()
 
     def forward(self, words: Tensor) -> Tensor:
         senses, context = self._look_up(words)
@@ -81,6 +79,24 @@ class MultiSenseLstm(nn.Module):
         """Move these words' generic and sense vectors from around zero to around `vectors`."""
         self.generic.weight[words] += vectors
         self.senses.weight[words] += vectors.repeat(1, self.sense_shape[0])
+
+    @torch.no_grad()
+    def _start_as_a_sum(self) -> None:
+        """The first layer adds up its inputs, and the rest passes the sum on.
+
+        An entity lies near the sum of its words, which a random LSTM takes many epochs to find.
+        """
+        gates = {
+            name: values.mul_(0.3 if name.startswith("weight") else 0).chunk(4)
+            for name, values in self.lstm.named_parameters()
+        }
+        for layer, gain, biases in ((0, 1, (0, 4, 0, 0)), (1, 2, (1, -2, 0, 1))):
+            # In torch's order: the input, forget, cell and output gates.
+            for bias, value in zip(gates[f"bias_ih_l{layer}"], biases, strict=True):
+                bias.fill_(value)
+            gates[f"weight_ih_l{layer}"][2].diagonal().add_(gain)
+        self.output.weight.zero_().diagonal().fill_(2)
+        self.output.bias.zero_()
 
     def _look_up(self, words: Tensor) -> tuple[Tensor, Tensor]:
         if self.senses.sparse:  # Looking each word up once keeps the sparse gradients small.

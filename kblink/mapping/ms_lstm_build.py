@@ -104,6 +104,8 @@ def build_ms_lstm(step: Step) -> Summary:
     )
     mapper.save(step.output)
     loss = curves["loss"]
+    # The targets are unit vectors: answering zero scores 1, and a random direction 2.
+    has_learnt = loss[-1] < (1.9 if settings.normalise else 1)
     return Summary(
         facts={
             "pairs": len(sentences) - len(anchors),
@@ -117,8 +119,7 @@ def build_ms_lstm(step: Step) -> Summary:
             for epoch in range(len(loss))
         ],
         curves=curves,
-        # The targets are unit vectors, so answering zero would score 1.
-        checks={"learnt": Check(loss[-1] < 1, f"The mean squared error is {loss[-1]:.3f}.")},
+        checks={"learnt": Check(has_learnt, f"The mean squared error is {loss[-1]:.3f}.")},
     )
 
 

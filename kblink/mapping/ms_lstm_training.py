@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
 from kblink.ragged import equal_length_batches, padded
 from kblink.training.batches import Halving
 from kblink.training.checkpoints import Checkpoint
+from kblink.training.lazy_adam import LazyAdam
 from kblink.training.precision import mixed_precision
 from kblink.training.replay import Replayed, Step
 
@@ -35,7 +37,7 @@ class Schedule:
     sense_step: float
     word_dropout: float
     decay: bool
-    sparse: bool
+    normalise: bool
     seed: int
 
 
@@ -54,7 +56,7 @@ def train(
     lengths = np.array([len(text) for text in texts])
     words = torch.from_numpy(padded(texts, lengths.max(), PAD)).to(device)
     wanted = torch.from_numpy(targets).to(device)
-    optimisers = _optimisers(model, schedule.sparse)
+    optimisers = _optimisers(model)
     per_epoch = math.ceil(len(texts) / schedule.batch_size)
     steps = min(schedule.epochs * per_epoch, schedule.max_steps or math.inf)
     best, halving = copy.deepcopy(model), Halving(progress)
@@ -65,8 +67,10 @@ def train(
     def descend(rows: Tensor, width: int) -> Tensor:
         batch = _drop_words(words[rows, :width], schedule.word_dropout)
         with mixed_precision(device):
-            predicted = model(batch)
-        loss = mean_squared_error(predicted.float(), wanted[rows])
+            predicted = model(batch).float()
+        loss = mean_squared_error(
+            normalize(predicted) if schedule.normalise else predicted, wanted[rows]
+        )
         model.zero_grad()
         (_LOSS_SCALE * loss).backward()
         for optimiser in optimisers:
@@ -107,14 +111,14 @@ def train(
     return {name: values for name, values in curves.items() if values}
 
 
-def _optimisers(model: MultiSenseLstm, sparse: bool) -> list[torch.optim.Optimizer]:
+def _optimisers(model: MultiSenseLstm) -> list[torch.optim.Optimizer]:
     """The step size is a tensor, so that a recorded step sees it change."""
     device, rate = model.w.device, torch.tensor(1e-3, device=model.w.device)
-    model.generic.sparse = model.senses.sparse = sparse and device.type == "cpu"
+    model.generic.sparse = model.senses.sparse = device.type == "cpu"
     tables = [model.generic.weight, model.senses.weight] if model.senses.sparse else []
     dense = [p for p in model.parameters() if all(p is not table for table in tables)]
     adam = torch.optim.Adam(dense, rate, fused=True, capturable=device.type == "cuda")
-    return [torch.optim.SparseAdam(tables, rate), adam] if tables else [adam]
+    return [LazyAdam(tables, rate), adam] if tables else [adam]
 
 
 def mean_squared_error(predicted: Tensor, wanted: Tensor) -> Tensor:

@@ -53,6 +53,8 @@ class Skipgram(Section):
     """Passes over the walks."""
     learning_rate: PositiveFloat = 0.05
     """The first step size. It falls to a hundredth of that."""
+    batched: bool = False
+    """Train as a GPU does, with torch, on a CPU too. It gets through many epochs sooner."""
 
 
 class MsLstm(Section):
@@ -84,8 +86,8 @@ class MsLstm(Section):
     """Lower the step size to zero over the second half of training."""
     batch_size: PositiveInt = 128
     """Texts in a training step. A GPU takes more, up to 1,024, on a KB that has enough."""
-    sparse: bool = True
-    """On a CPU, update only the words of a batch. Such steps are quicker, but teach less."""
+    normalise: bool = True
+    """Scale the output to length 1 before eq. 3, as the search by cosine does."""
     epochs: PositiveInt = 20
     """The most passes over the training pairs."""
     max_steps: NonNegativeInt = 3000
@@ -121,6 +123,6 @@ MAPPING_PROFILES: dict[str, dict[str, Any]] = {
         "ms_lstm.max_steps": 0,
         "ms_lstm.word_dropout": 0.0,
         "ms_lstm.decay": False,
-        "ms_lstm.sparse": False,
+        "ms_lstm.normalise": False,
     },
 }

@@ -1,4 +1,4 @@
-"""The `entity_vectors` step: skip-gram over the walk corpus, by gensim or, on a GPU, by torch."""
+"""The `entity_vectors` step: skip-gram over the walk corpus, by gensim or by torch."""
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ def build_entity_vectors(step: Step) -> Summary:
     if old := carried(step, "entity_vectors"):
         return _carry_over(step, old)
     nodes = pl.read_parquet(step.inputs["walks"] / "nodes.parquet", glob=False)
-    train = _with_gensim if step.device == "cpu" else with_torch
+    train = with_torch if step.settings.skipgram.batched or step.device != "cpu" else _with_gensim
     vectors, losses = train(step, nodes["count"].to_numpy())
     vectors = vectors[nodes["count"].to_numpy() > 0]
     # Skip-gram vectors all lean one way, which would make any two look alike by cosine.
@@ -60,7 +60,7 @@ def with_torch(step: Step, counts: np.ndarray) -> tuple[np.ndarray, list[float]]
     return train(
         torch.from_numpy(read_walks(step.inputs["walks"])).to(step.device),
         len(counts),
-        **step.settings.skipgram.model_dump(),
+        **step.settings.skipgram.model_dump(exclude={"batched"}),
         seed=step.settings.seed,
         checkpoint=step.scratch / "torch.safetensors",
         progress=step.progress,

@@ -1,13 +1,15 @@
-"""Skip-gram in large batches, for a GPU (Kartsaklis et al. 2018, eq. 1)."""
+"""Skip-gram in batches, on any device (Kartsaklis et al. 2018, eq. 1)."""
 
+import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import embedding, softplus
 
 from kblink.space.walks import END
 from kblink.training.batches import Halving
@@ -16,40 +18,46 @@ from kblink.training.precision import mixed_precision
 
 _MOST_STEPS_AT_ONCE = 4
 """A batch may hold a common node thousands of times, and that many steps at once would diverge."""
-_LARGEST_BATCH, _LEAST_STEPS = 4096, 400
-_NOISE_NODES = 32
+_LARGEST_BATCH, _LEAST_STEPS = {"cpu": 128, "cuda": 4096}, 400
+_NOISE_NODES = 12
 """The nodes of a walk share their negative samples, so that scoring is one matrix product."""
 _NOISE_POWER = 0.75
-_STEPS_IN_A_ROUND = 100
+_ROUNDS = 20
 
 
 class Skipgram(nn.Module):
     def __init__(self, nodes: int, dimensions: int, window: int, negative: int) -> None:
         super().__init__()
         self.window, self.negative = window, negative
-        self.nodes, self.contexts = nn.Embedding(nodes, dimensions), nn.Embedding(nodes, dimensions)
-        nn.init.uniform_(self.nodes.weight, -1 / dimensions, 1 / dimensions)
-        nn.init.zeros_(self.contexts.weight)
+        self.nodes = nn.Buffer(torch.empty(nodes, dimensions).uniform_(-1, 1) / dimensions)
+        self.contexts = nn.Buffer(torch.zeros(nodes, dimensions))
 
-    def forward(self, walks: Tensor, noise: Tensor) -> Tensor:
-        """Eq. 1 with negative sampling, summed over the pairs of a node and a context."""
-        present, walks = walks != END, walks.clamp(min=0)
-        weights = self._window_weights(walks) * (present[:, :, None] & present[:, None])
-        with mixed_precision(walks.device):
-            scores = self.nodes(walks) @ self.contexts(torch.cat([walks, noise], dim=1)).mT
-        near, far = scores.float().split([walks.shape[1], noise.shape[1]], dim=2)
+    def loss(self, nodes: Tensor, contexts: Tensor, present: Tensor) -> Tensor:
+        """Eq. 1 with negative sampling, summed. Each walk's contexts end with its noise."""
+        length = present.shape[1]
+        weights = self._window_weights(present) * (present[:, :, None] & present[:, None])
+        # On a CPU, converting these small matrices costs more than it saves.
+        with mixed_precision(nodes.device) if nodes.is_cuda else nullcontext():
+            scores = nodes @ contexts.mT
+        near, far = scores.float().split([length, contexts.shape[1] - length], dim=2)
         attraction = (weights * softplus(-near)).sum()
         repulsion = (weights.sum(dim=2) * softplus(far).mean(dim=2)).sum()
         return attraction + self.negative * repulsion
 
-    @torch.no_grad()
-    def descend(self, walks: Tensor, noise: Tensor, rate: float) -> None:
-        """Take word2vec's steps for a whole batch, from the gradients of `forward`."""
-        for table, used in ((self.nodes, walks), (self.contexts, torch.cat([walks, noise], dim=1))):
-            uses = torch.bincount(used.flatten() + 1, minlength=table.num_embeddings + 1)[1:]
-            damping = (uses / _MOST_STEPS_AT_ONCE).clamp(min=1)[:, None]
-            assert table.weight.grad is not None
-            table.weight.addcdiv_(table.weight.grad, damping, value=-rate)
+    def descend(self, walks: Tensor, noise: Tensor, rate: float) -> float:
+        """Take word2vec's steps for a whole batch, on only the rows it uses. Returns the loss."""
+        tables, used = (self.nodes, self.contexts), (walks, torch.cat([walks, noise], dim=1))
+        rows = [
+            embedding(u.clamp(min=0), t).requires_grad_() for t, u in zip(tables, used, strict=True)
+        ]
+        loss = self.loss(rows[0], rows[1], walks != END)
+        for table, nodes, gradient in zip(
+            tables, used, torch.autograd.grad(loss, rows), strict=True
+        ):
+            flat = nodes.flatten()
+            steps = -rate / (torch.bincount(flat + 1)[flat + 1] / _MOST_STEPS_AT_ONCE).clamp(min=1)
+            table.index_add_(0, flat.clamp(min=0), gradient.flatten(0, 1).mul_(steps[:, None]))
+        return loss.item()
 
     def _window_weights(self, walks: Tensor) -> Tensor:
         """How often two positions meet in word2vec, which draws each window's width at random."""
@@ -83,27 +91,26 @@ def train(
     def learn(rate: float, rows: np.ndarray) -> float:
         luck = torch.rand(len(rows), _NOISE_NODES, dtype=torch.double, device=device)
         batch = walks[rows].long(), torch.searchsorted(cumulative, luck).clamp(max=nodes - 1)
-        loss = model(*batch)
-        model.zero_grad()
-        loss.backward()
-        model.descend(*batch, rate)
-        return loss.item() / batch[0].numel() / (window + 1)  # About the loss of one pair.
+        return (
+            model.descend(*batch, rate) / batch[0].numel() / (window + 1)
+        )  # About the loss of one pair.
 
-    batches = _batches(len(walks), epochs, np.random.default_rng(seed))
-    for first in range(len(losses) * _STEPS_IN_A_ROUND, len(batches), _STEPS_IN_A_ROUND):
+    batches = _batches(len(walks), _LARGEST_BATCH[device.type], epochs, seed)
+    in_a_round = math.ceil(len(batches) / _ROUNDS)
+    for first in range(len(losses) * in_a_round, len(batches), in_a_round):
         torch.manual_seed(seed + first)
         round_losses = []
-        for step, rows in enumerate(batches[first : first + _STEPS_IN_A_ROUND], first):
+        for step, rows in enumerate(batches[first : first + in_a_round], first):
             rate = learning_rate * (1 - 0.99 * step / len(batches))
             round_losses.append(halving.learn(partial(learn, rate), rows))
         losses.append(round(float(np.mean(round_losses)), 4))
         saved.save({"loss": losses})
         progress(f"step {step + 1:,} of {len(batches):,}, loss {losses[-1]:.3f}")
-    return model.nodes.weight.detach().cpu().numpy(), losses
+    return model.nodes.cpu().numpy(), losses
 
 
-def _batches(walks: int, epochs: int, random: np.random.Generator) -> list[np.ndarray]:
-    steps = min(walks, max(_LEAST_STEPS, walks // _LARGEST_BATCH))
+def _batches(walks: int, size: int, epochs: int, seed: int) -> list[np.ndarray]:
+    steps, random = min(walks, max(_LEAST_STEPS, walks // size)), np.random.default_rng(seed)
     return [
         rows
         for _ in range(epochs)

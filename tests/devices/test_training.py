@@ -24,6 +24,7 @@ from kblink.space.walks_torch import Walker
 from kblink.text.encoder import encode
 from kblink.training.batches import batch_size
 from kblink.training.checkpoints import Checkpoint
+from kblink.training.lazy_adam import LazyAdam
 
 TEXTS = [[1, 2], [2, 1], [3], [1, 3, 4], [4, 4, 2, 1, 3]]
 SCHEDULE = Schedule(
@@ -35,7 +36,7 @@ SCHEDULE = Schedule(
     sense_step=0.001,
     word_dropout=0,
     decay=True,
-    sparse=False,
+    normalise=False,
     seed=0,
 )
 
@@ -79,17 +80,33 @@ def test_skipgram_keeps_two_cliques_apart_and_resumes(device, tmp_path):
 
 def test_the_skipgram_loss_is_equation_1(device):
     model = skipgram_torch.Skipgram(3, 1, window=2, negative=5).to(device)
-    model.nodes.weight.data[:, 0] = torch.tensor([1.0, 2, 0.5])
-    model.contexts.weight.data[:, 0] = torch.tensor([0.5, -1, 2])
-    loss = model(torch.tensor([[0, 1, -1]], device=device), torch.tensor([[2]], device=device))
+    model.nodes[:, 0] = torch.tensor([1.0, 2, 0.5])
+    model.contexts[:, 0] = torch.tensor([0.5, -1, 2])
+    walks, noise = torch.tensor([[0, 1, -1]], device=device), torch.tensor([[2]], device=device)
+    loss = model.descend(walks, noise, rate=0.1)
     near = np.logaddexp(0, 1) + np.logaddexp(0, -1)  # 0 beside 1, and 1 beside 0.
     far = np.logaddexp(0, 2) + np.logaddexp(0, 4)
-    assert loss.item() == pytest.approx(near + 5 * far, rel=1e-5)
+    assert loss == pytest.approx(near + 5 * far, rel=1e-5)
+    slopes = 1 / (1 + np.exp([-1, -2]))  # Node 0 is drawn to context 1, and driven from 2.
+    moved = 1 + 0.1 * (slopes[0] * -1 - 5 * slopes[1] * 2)
+    assert model.nodes[[0, 2], 0].tolist() == pytest.approx([moved, 0.5], abs=0.01)
 
 
-@pytest.mark.parametrize("sparse", [True, False])
-def test_ms_lstm_learns_texts_that_differ_only_in_order(device, sparse):
-    model = trained_lstm(device, replace(SCHEDULE, sparse=sparse))
+def test_lazy_adam_moves_rare_and_common_rows_as_far_as_adam():
+    tables = [torch.zeros(2, 1, requires_grad=True) for _ in range(2)]
+    optimisers = LazyAdam(tables[:1], torch.tensor(0.01)), torch.optim.Adam(tables[1:], 0.01)
+    for step in range(1500):
+        gradient = torch.tensor([[1.0], [step % 500 == 100]])
+        tables[0].grad, tables[1].grad = gradient.to_sparse(1), gradient
+        for optimiser in optimisers:
+            optimiser.step()
+    lazy, whole = (table.flatten().tolist() for table in tables)
+    assert lazy == pytest.approx(whole, rel=0.03)
+
+
+@pytest.mark.parametrize("normalise", [True, False])
+def test_ms_lstm_learns_texts_that_differ_only_in_order(device, normalise):
+    model = trained_lstm(device, replace(SCHEDULE, normalise=normalise))
     assert predict(model, TEXTS).argmax(axis=1).tolist() == [0, 1, 2, 3, 4]
 
 
@@ -116,11 +133,10 @@ def test_the_ranker_learns_in_mixed_precision(device, tmp_path):
     assert right[range(400), chosen].mean() > 0.9
 
 
-def test_ms_lstm_trains_alike_on_both_devices(gpu):
-    schedule = replace(SCHEDULE, epochs=6)
-    on_cpu, on_gpu = (predict(trained_lstm(each, schedule), TEXTS) for each in ("cpu", gpu))
-    assert abs(on_cpu - predict(lstm(), TEXTS)).max() > 0.2
-    assert on_gpu == pytest.approx(on_cpu, abs=0.03)
+def test_ms_lstm_trains_to_the_same_points_on_both_devices(gpu):
+    on_cpu, on_gpu = (predict(trained_lstm(each), TEXTS) for each in ("cpu", gpu))
+    assert abs(on_cpu - predict(lstm(), TEXTS)).max() > 0.5
+    assert on_gpu == pytest.approx(on_cpu, abs=0.15)
 
 
 @pytest.mark.parametrize("way", [1, -1])

@@ -27,7 +27,7 @@ SCHEDULE = Schedule(
     sense_step=0.001,
     word_dropout=0,
     decay=True,
-    sparse=True,
+    normalise=True,
     seed=0,
 )
 
@@ -90,6 +90,13 @@ def test_the_objective_is_equation_3():
     assert (
         mean_squared_error(torch.tensor([[1.0, 2], [0, 0]]), torch.tensor([[0.0, 0], [0, 3]])) == 7
     )
+
+
+def test_an_untrained_model_answers_with_the_sum_of_the_words():
+    torch.manual_seed(0)
+    model = MultiSenseLstm(words=9, senses=1, dimensions=30, attention=4, hidden=40, target=30)
+    (point,) = predict(model, [list(range(1, 9))])
+    assert np.corrcoef(point, model.senses.weight[1:].sum(dim=0).detach())[0, 1] > 0.9
 
 
 def test_padding_changes_nothing():
