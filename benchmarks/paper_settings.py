@@ -32,6 +32,13 @@ CLASSIFICATION: dict[str, Any] = {
     "skipgram.learning_rate": 0.025,
 }
 FOR_HELD_OUT: dict[str, Any] = {
-    "ms_lstm.word_dropout": 0.35,
+    "walks.lambda": 0.85,
+    "skipgram.epochs": 3,
+    "ms_lstm.warm_start": True,
+    "ms_lstm.word_dropout": 0.2,
+    "ms_lstm.dropout": 0.1,
+    "ms_lstm.normalise": True,
+    "ms_lstm.epochs": 2,
+    "hub_discount": 0.5,
 }
 """Departures from the paper, in an attempt to reach its figures on held-out texts."""

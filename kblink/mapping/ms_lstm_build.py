@@ -1,6 +1,7 @@
 """The `ms_lstm` step: from a KB's texts and its space to a stored model, and back."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -29,7 +30,6 @@ _MAX_TUNING_TEXTS = 2000
 _LEAST_TUNING_TEXTS = 20
 # A small KB gets smaller batches, or its epochs would be over in a handful of steps.
 _LEAST_STEPS_IN_AN_EPOCH = 20
-_WARM_START_NORM = 4.0
 
 
 class TextMapper:
@@ -75,7 +75,7 @@ def build_ms_lstm(step: Step) -> Summary:
         vocabulary_of(sentences), shape | {"target": targets.shape[1]}, settings.dropout
     )
     if settings.warm_start and settings.dimensions == targets.shape[1]:
-        _warm_start(mapper, space)
+        _warm_start(mapper, space, sentences[: len(sentences) - len(anchors)])
     numbered = [mapper.known(sentence) for sentence in sentences]
     usable = [row for row, words in enumerate(numbered) if words]
     if not usable:
@@ -138,11 +138,15 @@ def vocabulary_of(sentences: list[list[str]]) -> list[str]:
     return counts["word"].head(_MAX_VOCABULARY).to_list()
 
 
-def _warm_start(mapper: TextMapper, space: Space) -> None:
+def _warm_start(mapper: TextMapper, space: Space, sentences: list[list[str]]) -> None:
+    """The untrained model then answers with about the IDF-weighted sum of a text's anchors."""
+    counts = Counter(word for sentence in sentences for word in set(sentence))
     rows = [row for row, feature in enumerate(space.features) if feature in mapper.numbers]
-    words = torch.tensor([mapper.numbers[space.features[row]] for row in rows], dtype=torch.long)
-    vectors = unit(space.anchor_vectors[rows])
-    mapper.model.start_from(words, torch.from_numpy(vectors * _WARM_START_NORM))
+    words = [space.features[row] for row in rows]
+    rarity = 1 - np.log([max(1, counts[word]) for word in words]) / np.log(len(sentences) + 1)
+    vectors = unit(space.anchor_vectors[rows]) * rarity[:, None]
+    numbers = torch.tensor([mapper.numbers[word] for word in words], dtype=torch.long)
+    mapper.model.start_from(numbers, torch.from_numpy(vectors).float())
 
 
 def _tuning_texts(texts: pl.DataFrame) -> pl.DataFrame:

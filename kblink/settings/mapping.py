@@ -72,7 +72,7 @@ class MsLstm(Section):
     """Hidden units of the attention, for each sense."""
     dropout: float = Field(0.1, ge=0, lt=1)
     """Dropout before and after the LSTM layers."""
-    word_dropout: float = Field(0.35, ge=0, lt=1)
+    word_dropout: float = Field(0.2, ge=0, lt=1)
     """The share of a training text's words that are left out."""
     sense_step: NonNegativeFloat = 0.001
     """The step size of the sense update (eq. 5). 0 turns it off."""
@@ -80,7 +80,7 @@ class MsLstm(Section):
     """Also train on each textual feature, paired with its own vector."""
     warm_start: bool = True
     """Start a word's vectors from its vector in the graph, rather than at random."""
-    learning_rate: PositiveFloat = 0.003
+    learning_rate: PositiveFloat = 0.001
     """Adam's step size."""
     decay: bool = True
     """Lower the step size to zero over the second half of training."""
@@ -119,7 +119,6 @@ MAPPING_PROFILES: dict[str, dict[str, Any]] = {
         "walks.lambda": 1.0,
         "walks.max_tokens": 0,
         "ms_lstm.warm_start": False,
-        "ms_lstm.learning_rate": 0.001,
         "ms_lstm.max_steps": 0,
         "ms_lstm.word_dropout": 0.0,
         "ms_lstm.decay": False,
