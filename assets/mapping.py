@@ -26,6 +26,7 @@ def ms_lstm(step: Step) -> Summary:
     needs=("entities", "names", "edges", "texts"),
     settings=("encoder", "adaptation", "carry_over", "seed"),
     carries=True,
+    version=2,
     files=encoder_folder,
     checks=("loss_fell",),
     kinds=("pytorch",),

@@ -10,9 +10,9 @@ from safetensors.numpy import load_file
 from benchmarks import harness
 from benchmarks.phrases import distinct_phrases
 from kblink.cells import DEPTH, Cells, Neighbours
+from kblink.mapping.stored_encoder import open_encoder
 from kblink.search import quantise
 from kblink.space.texts import NAMES
-from kblink.text.encoder import encode, load_encoder
 from kblink.workspace.config import Workspace
 from kblink.workspace.releases import all_releases
 
@@ -27,7 +27,7 @@ def main() -> None:
     cells = Cells(**load_file(outputs["mapper"] / "names.cells.safetensors"))
     described = pl.read_csv(Path(__file__).with_name("descriptions.tsv"), separator="\t")
     texts = described["description"].to_list() + distinct_phrases(options.data, 272)
-    queries = quantise(encode(load_encoder(str(outputs["encoder"] / "model")), texts))
+    queries = quantise(open_encoder(outputs["encoder"], 1)(texts))
     exact, table = None, []
     for name, chosen in {"exact": None, "cells": cells}.items():
         search, started = Neighbours(vectors, rows, chosen), time.process_time()

@@ -1,25 +1,23 @@
 """The `encoder` step: choose what the encoder learns from, adapt it, and encode the index."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+import torch
 from safetensors.numpy import load_file, save_file
 
 from kblink.kb.entities import Entities
 from kblink.mapping.encoder_training import adapt
 from kblink.mapping.index import index_rows
+from kblink.mapping.stored_encoder import open_encoder, store_encoder
 from kblink.search import quantise
 from kblink.space.carrying import carried
 from kblink.space.texts import IN_GRAPH, LABEL, NAMES, load_texts
 from kblink.step import Check, Step, Summary
-from kblink.text.encoder import choose_encoder, encode, load_encoder, token_counts
+from kblink.text.encoder import choose_encoder, load_encoder, token_counts
 from kblink.training.batches import batch_size
 from kblink.training.precision import mixed_precision
-
-if TYPE_CHECKING:
-    from sentence_transformers import SentenceTransformer
 
 _VECTORS = "vectors.safetensors"
 _ENCODED = pl.col("kind").is_in([*NAMES, LABEL, "definition"])
@@ -27,6 +25,7 @@ _PAIRS_IN_A_BATCH = 48
 _RELATIVES = 6
 _LEAST_PAIRS = 200
 _MOST_PAIRS = 200_000
+_TRIAL_NAMES = 100
 _TOKENS_IN_TRAINING, _TOKENS_IN_USE = 24, 48
 
 
@@ -36,8 +35,7 @@ def build_encoder(step: Step) -> Summary:
         rows = index_rows(load_texts(step.earlier["texts"])).with_row_index("row").filter(_ENCODED)
         known = dict(rows["text", "row"].iter_rows())
         vectors = load_file(old.earlier.folder / _VECTORS)["vectors"]
-        model = load_encoder(str(step.output / "model"), step.device)
-        encoded = _encode_index(step, model, {text: vectors[row] for text, row in known.items()})
+        encoded = _encode_index(step, {text: vectors[row] for text, row in known.items()})
         return old.summary(**{"texts encoded": encoded})
     settings = step.settings.adaptation
     entities, texts = Entities.load(step.inputs["entities"]), load_texts(step.inputs["texts"])
@@ -73,12 +71,14 @@ def build_encoder(step: Step) -> Summary:
     )
 
     model.max_seq_length = _TOKENS_IN_USE
-    model.save(str(step.output / "model"), create_model_card=False)
+    trial = entities.names[:: max(1, len(entities) // _TRIAL_NAMES)]
+    in_int8 = store_encoder(model, step.output, trial)
     return Summary(
         facts={
             "pretrained model": name,
             "pairs trained on": sum(map(len, batches)),
-            "texts encoded": _encode_index(step, model, {}),
+            "texts encoded": _encode_index(step, {}),
+            "answers in": "int8" if in_int8 else "float32",
             "device": step.device,
         },
         preview=pairs.select("left", "right").head(10).to_dicts(),
@@ -87,13 +87,14 @@ def build_encoder(step: Step) -> Summary:
     )
 
 
-def _encode_index(step: Step, model: "SentenceTransformer", known: dict[str, np.ndarray]) -> int:
+def _encode_index(step: Step, known: dict[str, np.ndarray]) -> int:
     """Store a vector for each row of the index. Returns how many texts were not `known`."""
     rows = index_rows(load_texts(step.inputs["texts"])).with_row_index("row")
     wanted = rows.filter(_ENCODED)
     new = sorted(set(wanted["text"]) - known.keys())
-    with mixed_precision(model.device):
-        found = quantise(encode(model, new, step.progress)).astype(np.int16)
+    encode = open_encoder(step.output, step.threads, step.device)
+    with mixed_precision(torch.device(step.device)):
+        found = quantise(encode(new, step.progress)).astype(np.int16)
     known = known | dict(zip(new, found, strict=True))
     vectors = np.zeros((len(rows), found.shape[1]), dtype=np.int16)
     for row, text in wanted["row", "text"].iter_rows():

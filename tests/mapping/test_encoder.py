@@ -1,6 +1,7 @@
 """The default profile, with the pretrained encoder from the model hub."""
 
 import itertools
+import shutil
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import torch
 
 from kblink import KblinkError
+from kblink.mapping.stored_encoder import open_encoder, store_encoder
 from kblink.text.encoder import ENGLISH, MULTILINGUAL, choose_encoder, encode, load_encoder
 
 
@@ -55,6 +57,36 @@ def test_a_vector_does_not_depend_on_its_batch(request):
     model, texts = load_encoder(ENGLISH), ["fever", "sore", "a very sore knee", "a high fever"]
     alone = np.concatenate([encode(model, [text]) for text in texts])
     assert (encode(model, texts * 5)[:4] == alone).all()
+
+
+NAMES = ["fever", "sore", "a very sore knee", "harbour crane", "tax return", "blue whale", "violin"]
+TEXTS = [*NAMES, "", "头痛", "Pain, " * 80]
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+def test_int8_agrees_with_torch_and_does_not_depend_on_its_batch(tmp_path, pooling):
+    model = load_encoder(ENGLISH)
+    model.max_seq_length, model[1] = 48, type(model[1])(384, pooling)
+    assert store_encoder(model, tmp_path, NAMES)
+    shutil.rmtree(tmp_path / "model")
+    alone = np.concatenate([open_encoder(tmp_path, 1)([text]) for text in TEXTS])
+    assert (alone * encode(model, TEXTS)).sum(axis=1).min() > 0.97
+    assert (open_encoder(tmp_path, 2)(TEXTS * 9)[-len(TEXTS) :] == alone).all()
+
+
+@pytest.mark.parametrize("unusual", ["pooling", "activation"])
+def test_an_encoder_that_int8_would_change_stays_in_torch(tmp_path, unusual):
+    model = load_encoder(ENGLISH)
+    if unusual == "pooling":
+        model[1] = type(model[1])(384, "max")
+    else:
+        model.max_seq_length = 48
+        model[0].auto_model.encoder.layer[0].intermediate.intermediate_act_fn = torch.nn.Tanh()
+    assert not store_encoder(model, tmp_path, NAMES)
+    assert open_encoder(tmp_path, 1)(TEXTS) == pytest.approx(
+        encode(load_encoder(str(tmp_path / "model")), TEXTS)
+    )
+    assert not (tmp_path / "int8").exists()
 
 
 def test_an_encoder_that_cannot_be_loaded_names_the_remedy(tmp_path):

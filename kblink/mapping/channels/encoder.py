@@ -16,15 +16,16 @@ from kblink.mapping.channels.priors import log_prior
 from kblink.mapping.hubness import discounted, paying
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
+from kblink.mapping.stored_encoder import open_encoder
 from kblink.search import paired_cosines, quantise
 from kblink.step import Step
-from kblink.text.encoder import encode, load_encoder
+from kblink.training.devices import available_threads
 
 _COSINE_PER_PRIOR = 0.025
 """About the ratio of their default weights."""
 _TRIAL_QUERIES = 500
 
-_model = lru_cache(maxsize=1)(load_encoder)
+_encoder = lru_cache(maxsize=1)(open_encoder)
 
 
 @lru_cache(maxsize=1)
@@ -78,7 +79,7 @@ class Encoder(Channel):
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self._model = _model(str(view.outputs["encoder"] / "model"))
+        self._encode = _encoder(view.outputs["encoder"], available_threads())
         self._vectors, self._means = _vectors(view.outputs["encoder"]), _entity_means(view)
         self._texts = [
             Neighbours(self._vectors, view.groups["names"], self._cells("names")),
@@ -92,7 +93,7 @@ class Encoder(Channel):
         return Cells(**load_file(path)) if path.exists() and self.view.branch is None else None
 
     def read(self, phrases: Sequence[Phrase]) -> np.ndarray:
-        return quantise(encode(self._model, texts_of(phrases)))
+        return quantise(self._encode(texts_of(phrases)))
 
     def propose(self, read: np.ndarray, k: int) -> Iterator[Proposal]:
         for search in self._texts:
