@@ -1,5 +1,6 @@
-"""What the replications set beyond the `paper` profile: only what the paper leaves open.
+"""What the replications set beyond the `paper` profile.
 
+The paper leaves these open, except `ms_lstm.normalise` and `FOR_HELD_OUT`, which depart from it.
 Each was chosen on texts and entities other than those reported. This module imports nothing, so
 that the GPU benchmark can share it.
 """
@@ -41,4 +42,4 @@ FOR_HELD_OUT: dict[str, Any] = {
     "ms_lstm.epochs": 2,
     "hub_discount": 0.5,
 }
-"""Departures from the paper, in an attempt to reach its figures on held-out texts."""
+"""An attempt to reach the paper's figures on held-out texts."""

@@ -1,6 +1,6 @@
 """The experiments of Kartsaklis et al. (2018), through kblink's own assets, one for each `--task`.
 
-`table1` and `table2` take minutes on a GPU, and most of a day on two cores.
+On one core, `table1` takes about 40 minutes and `table2` 20.
 """
 
 from functools import partial
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import harness, paper_settings
+from kblink.workspace.files import digest
 
 _TABLE1 = {"holdout.graph_seen": 0.1}
 _STUDIED = {"studies.baselines": "true", "studies.senses": "true"}
@@ -69,8 +70,9 @@ def main() -> None:
     parser.add_argument("--source", type=Path, help="table1's KB, such as an RF2 release")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
+    changes = [str(options.source), options.set] if options.source or options.set else None
     for task in options.task or _SETTINGS:
-        workspace = options.runs / "papers" / task
+        workspace = options.runs / "papers" / (f"{task}-{digest(changes)}" if changes else task)
         run = partial(measure, workspace, task, options.data, options.source, options.set)
         print_table(task, harness.remembered(workspace / "result.json", run))
 
