@@ -27,7 +27,8 @@ def gate_check(kb: str, built: Sequence[str]) -> dg.AssetChecksDefinition:
             opened = workspace.open()
             verdict = judge(_build(context, opened, kb, built), progress_log(context, f"{kb}/gate"))
             if verdict.outcome == "refused":
-                _tidy(opened, kb)
+                prune(opened, kb)
+                warehouse.refresh(opened)
         return dg.AssetCheckResult(passed=verdict.outcome != "refused", description=verdict.reason)
 
     return gate
@@ -51,7 +52,10 @@ def release_asset(kb: str, built: Sequence[str]) -> dg.AssetsDefinition:
             opened = workspace.open()
             store, progress = opened.store(kb), progress_log(context, f"{kb}/release")
             live, verdict = promote(_build(context, opened, kb, built), progress)
-            _tidy(opened, kb)
+            prune(opened, kb)
+            is_current = warehouse.is_current(opened)
+            if not is_current or warehouse.live_release_id(opened, kb) != live.release_id:
+                warehouse.refresh(opened)
             shown = warehouse.live_release_id(opened, kb)
         return dg.MaterializeResult(
             data_version=dg.DataVersion(live.release_id),
@@ -79,8 +83,3 @@ def _build(context: Context, workspace: Workspace, kb: str, built: Sequence[str]
         unattended=UNATTENDED in run.tags,
         forced=run.tags.get(FORCED) == "true",
     )
-
-
-def _tidy(workspace: Workspace, kb: str) -> None:
-    prune(workspace, kb)
-    warehouse.refresh(workspace)

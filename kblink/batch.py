@@ -6,19 +6,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from kblink.answerer import Answerer
 from kblink.errors import KblinkError
-from kblink.kb.candidates import candidate_problems
 from kblink.operations.review import for_review
-from kblink.result_tables import link_table, match_table, with_links, with_matches
+from kblink.parts import answer_part
 from kblink.settings.resolve import Task
 from kblink.tables.read import read_batches
 from kblink.tables.sssom import write_sssom
-from kblink.tables.texts import TEXTS_COLUMNS, read_queries, read_texts
+from kblink.tables.texts import TEXTS_COLUMNS
 from kblink.tables.write import table_writer
 from kblink.workers import in_order
 from kblink.workspace.batches import Kind, recording
@@ -57,24 +56,6 @@ class Outcome:
         return "; ".join([rows, *self.examples]) + "."
 
 
-def answer_table(
-    answerer: Answerer,
-    task: Task,
-    table: pl.DataFrame,
-    column: str | None,
-    first_row: int,
-    **options: Any,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The user's table with its answers, and the answers with only their row and text."""
-    queries = read_queries(table, column, spans=task == "link")
-    texts = read_texts(table, column, spans=False).select("text", "context", "candidates")
-    if task == "map":
-        matches = match_table(answerer.map(queries, **options))
-        return with_matches(table, matches), texts.with_row_index("row", first_row).hstack(matches)
-    links = link_table(answerer.link(queries, **options), first_row)
-    return with_links(table, links, first_row), texts[links["row"] - first_row].hstack(links)
-
-
 def answer_file(
     answerer: Answerer,
     task: Task,
@@ -87,7 +68,7 @@ def answer_file(
     """The warehouse shows the answers once it is refreshed."""
     outcome = Outcome()
     kind: Kind = "mappings" if task == "map" else "links"
-    answer = partial(_answer_part, task, source.column, options)
+    answer = partial(answer_part, task, source.column, options)
     with recording(answerer.store, kind, str(source.path), options) as record:
         for part in in_order(answerer, answer, _numbered(source.parts())):
             if write:
@@ -100,37 +81,11 @@ def answer_file(
     return outcome
 
 
-class _Answered(NamedTuple):
-    output: pl.DataFrame
-    answers: pl.DataFrame
-    stale: list[str]
-    """A problem for each row that gave a retired or unknown candidate."""
-    last_row: int
-
-
 def _numbered(tables: Iterator[pl.DataFrame]) -> Iterator[tuple[int, pl.DataFrame]]:
     first_row = 1
     for table in tables:
         yield first_row, table
         first_row += len(table)
-
-
-def _answer_part(
-    task: Task,
-    column: str | None,
-    options: dict[str, Any],
-    answerer: Answerer,
-    part: tuple[int, pl.DataFrame],
-) -> _Answered:
-    first_row, table = part
-    given = read_texts(table, column, spans=False)["candidates"].to_list()
-    stale = [
-        f"row {row:,}: {problems[0]}"
-        for row, ids in enumerate(given, first_row)
-        if ids and (problems := candidate_problems(ids, answerer.entities))
-    ]
-    output, answers = answer_table(answerer, task, table, column, first_row, **options)
-    return _Answered(output, answers, stale, first_row + len(table) - 1)
 
 
 @contextmanager

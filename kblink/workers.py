@@ -1,6 +1,5 @@
 """Answering the parts of a large file on several cores, each in a process with its own models."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kblink.errors import KblinkError
+from kblink.garbage import collect_rarely
 from kblink.training.devices import available_threads
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ _T = TypeVar("_T")
 
 _MOST_WORKERS = 4
 """Each holds the release in memory."""
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def in_order(
@@ -38,6 +37,9 @@ def in_order(
     if len(first) < 2:
         yield from (answer(answerer, part) for part in chain(first, parts))
         return
+    # Else glibc hands each batch's arrays back to the system, and the next batch faults them in.
+    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 * 2**20))
+    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 * 2**20))
     opening = answerer.workspace.root, answerer.store.kb, answerer.record
     pool = ProcessPoolExecutor(len(first), multiprocessing.get_context("spawn"), _start, opening)
     waiting: deque[Future[_T]] = deque()
@@ -65,7 +67,7 @@ def _start(root: Path, kb: str, release: "Release") -> None:
 
     os.environ.update(OMP_NUM_THREADS="1", POLARS_MAX_THREADS="1", TOKENIZERS_PARALLELISM="false")
     threadpool_limits(1)  # For the libraries that are loaded already.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -9,6 +9,7 @@ import typer
 
 from kblink.cli import answer, build, configure, query, releases
 from kblink.errors import KblinkError
+from kblink.garbage import collect_rarely
 from kblink.workspace import ENVIRONMENT_VARIABLE
 
 app = typer.Typer(
@@ -54,6 +55,7 @@ def options(
 
 
 def main() -> None:
+    collect_rarely()
     try:
         app()
     except (KblinkError, OSError) as error:

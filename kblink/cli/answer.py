@@ -124,7 +124,8 @@ def _answer(
     if isinstance(given, pl.DataFrame) and not output and not review:
         _show(answerer, task, given, options)
         return
-    from kblink.batch import Source, answer_file, answer_table, output_writer
+    from kblink.batch import Source, answer_file, output_writer
+    from kblink.parts import answer_part
     from kblink.workspace import warehouse
 
     if isinstance(given, Source):
@@ -138,7 +139,8 @@ def _answer(
         say(f"{statuses.total():,} answers from release {answerer.release}: {counts or 'none'}.")
     else:
         with output_writer(output or Path("-"), answerer.store.kb, raw=raw, review=review) as write:
-            write(*answer_table(answerer, task, given, None, 1, **options))
+            part = answer_part(task, None, options, answerer, (1, given))
+            write(part.output, part.answers)
 
 
 def _show(

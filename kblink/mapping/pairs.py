@@ -39,6 +39,16 @@ def phrase_of(query: Query, entities: Entities) -> Phrase:
     return Phrase(text, written, context, candidates, "; ".join(notes))
 
 
+class _Layout(NamedTuple):
+    """One group's texts, pair after pair."""
+
+    phrase: np.ndarray
+    rows: np.ndarray
+    sizes: np.ndarray
+    starts: np.ndarray
+    """Of the pairs that have any."""
+
+
 class Pairs:
     """Distinct pairs of a phrase's position and an entity's number, sorted."""
 
@@ -47,7 +57,7 @@ class Pairs:
         keys = np.sort(self._key(phrase, entity))
         self._keys = keys[np.diff(keys, prepend=-1) > 0]
         self.phrase, self.entity = np.divmod(self._keys, len(view.entities))
-        self._texts: dict[Group, tuple[np.ndarray, np.ndarray]] = {}
+        self._layouts: dict[Group, _Layout] = {}
 
     def __len__(self) -> int:
         return len(self.phrase)
@@ -60,35 +70,40 @@ class Pairs:
 
     def texts(self, group: Group) -> tuple[np.ndarray, np.ndarray]:
         """Every text in the group of every pair's entity: the phrases, and the index's rows."""
-        if group not in self._texts:
-            first, sizes = self._spans(group)
-            rows = self.view.groups[group][spans(first, sizes)]
-            self._texts[group] = np.repeat(self.phrase, sizes), rows
-        return self._texts[group]
+        layout = self._layout(group)
+        return layout.phrase, layout.rows
 
     def best(
         self, group: Group, values: np.ndarray, otherwise: np.ndarray | float = 0
     ) -> np.ndarray:
         """For each pair, the highest of the values, which go with `texts(group)`."""
-        _, sizes = self._spans(group)
+        layout = self._layout(group)
+        if len(layout.starts) == len(self):
+            return np.maximum.reduceat(values, layout.starts).astype(np.float64)
         best = np.broadcast_to(otherwise, len(self)).astype(np.float64)
-        some = sizes > 0
-        best[some] = np.maximum.reduceat(values, (np.cumsum(sizes) - sizes)[some])
+        best[layout.sizes > 0] = np.maximum.reduceat(values, layout.starts)
         return best
 
     def best_of(self, part: Group, group: Group, values: np.ndarray) -> np.ndarray:
         """As `best`, over a part of the group. The values must not be negative."""
-        return self.best(group, values * self.view.within[part][self.texts(group)[1]])
+        if not len(self.view.groups[part]):
+            return np.zeros(len(self))
+        return self.best(group, values * self.view.within[part][self._layout(group).rows])
 
     def best_row(self, group: Group, values: np.ndarray) -> np.ndarray:
         """For each pair, the row of the index with the highest value. Each must have such a row."""
-        _, sizes = self._spans(group)
-        at_best = np.flatnonzero(values == np.repeat(self.best(group, values), sizes))
-        return self.texts(group)[1][at_best[np.searchsorted(at_best, np.cumsum(sizes) - sizes)]]
+        layout = self._layout(group)
+        at_best = np.flatnonzero(values == np.repeat(self.best(group, values), layout.sizes))
+        return layout.rows[at_best[np.searchsorted(at_best, layout.starts)]]
 
-    def _spans(self, group: Group) -> tuple[np.ndarray, np.ndarray]:
-        offsets = self.view.offsets[group]
-        return offsets[self.entity], offsets[self.entity + 1] - offsets[self.entity]
+    def _layout(self, group: Group) -> _Layout:
+        if group not in self._layouts:
+            first = self.view.offsets[group][self.entity]
+            sizes = self.view.offsets[group][self.entity + 1] - first
+            rows = self.view.groups[group][spans(first, sizes)]
+            starts = (np.cumsum(sizes) - sizes)[sizes > 0]
+            self._layouts[group] = _Layout(np.repeat(self.phrase, sizes), rows, sizes, starts)
+        return self._layouts[group]
 
     def _key(self, phrase: np.ndarray, entity: np.ndarray) -> np.ndarray:
         return phrase.astype(np.int64) * len(self.view.entities) + entity

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 from kblink.kb.entities import Entities
 from kblink.labels.model import Labels
@@ -108,7 +108,7 @@ def kept_entities(live: Entities, new: Entities, max_loss: float) -> Check:
 def paired_test(before: np.ndarray, after: np.ndarray, title: str, significance: float) -> Check:
     """McNemar's exact test, one-sided: only the rows on which the two differ tell them apart."""
     broken, mended = int((before & ~after).sum()), int((after & ~before).sum())
-    chance = float(binom.sf(broken - 1, broken + mended, 0.5))
+    chance = float(bdtrc(broken - 1, broken + mended, 0.5))
     return Check(
         chance >= significance,
         f"On {len(before):,} {title}, top-1 went from {before.mean():.3f} to {after.mean():.3f} "

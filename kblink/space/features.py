@@ -46,6 +46,7 @@ def tfidf(texts: pl.DataFrame, settings: Features, threads: int = 1) -> pl.DataF
     split = pl.Series("terms", [terms(text) for text in texts["text"]], dtype=pl.List(pl.String))
     parameters = settings.model_dump() | {"entities": texts["entity_id"].n_unique()}
     with duckdb.connect(config={"threads": threads}) as connection:
+        connection.execute("SET enable_progress_bar = false")
         connection.register("texts", texts.select("entity_id", split).to_arrow())
         return connection.sql(_TFIDF, params=parameters).pl()
 

@@ -31,10 +31,13 @@ def read_queries(
     table: pl.DataFrame, column: str | None = None, *, spans: bool = True
 ) -> list[Query | str]:
     """For each row its query, or the reason why it is refused."""
-    rows = read_texts(table, column, spans=spans).iter_rows()
+    return queries_of(read_texts(table, column, spans=spans))
+
+
+def queries_of(texts: pl.DataFrame) -> list[Query | str]:
     return [
         refusal or Query(text, context, start, end, None if ids is None else tuple(ids))
-        for text, context, start, end, ids, refusal in rows
+        for text, context, start, end, ids, refusal in texts.iter_rows()
     ]
 
 

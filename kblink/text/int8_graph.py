@@ -18,7 +18,7 @@ _WEIGHT_STEPS = 63
 
 
 def bert_graph(weights: Mapping[str, np.ndarray], config: Any, *, first_token: bool) -> ModelProto:
-    """From `ids`, texts by tokens without padding, to the sum of each text's states, or its first."""
+    """From `ids`, texts by tokens with no padding, to each text's summed or first states."""
     graph = _Graph(weights, config.layer_norm_eps)
     states = graph.embeddings()
     for number in range(config.num_hidden_layers):

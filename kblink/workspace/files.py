@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 """The version of everything under `kbs/`. Each JSON record carries it."""
 
+_COARSEST_TICK_SECONDS = 2
 _T = TypeVar("_T")
 
 
@@ -103,6 +106,15 @@ def file_digests(path: Path, skip: Iterable[str] = ()) -> dict[str, str]:
     for file in files:
         name = file.relative_to(base).as_posix()
         if file.is_file() and name not in skip:
-            with file.open("rb") as stream:
-                digests[name] = hashlib.file_digest(stream, "sha256").hexdigest()
+            state = file.stat()
+            # A second write within one tick of the file system's clock would leave no trace.
+            is_settled = time.time() - state.st_ctime > _COARSEST_TICK_SECONDS
+            stamp = (state.st_ino, state.st_size, state.st_ctime_ns) if is_settled else object()
+            digests[name] = _sha256(file, stamp)
     return digests
+
+
+@lru_cache(maxsize=1024)
+def _sha256(file: Path, stamp: object) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

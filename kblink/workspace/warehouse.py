@@ -20,7 +20,7 @@ import pyarrow.dataset
 
 from kblink.errors import KblinkError
 from kblink.workspace.batches import Kind, stored_batches
-from kblink.workspace.config import Workspace
+from kblink.workspace.config import CONFIG, Workspace
 from kblink.workspace.decisions import decision_table, read_decisions, review_files
 from kblink.workspace.files import Damaged, read_parquet, replacing
 from kblink.workspace.history import all_metrics
@@ -30,10 +30,25 @@ from kblink.workspace.store import Output, Store
 
 # A client that has just followed the link must still find its target.
 _GRACE_SECONDS = 10
+_SOURCES = (
+    *(CONFIG, "kbs", "decisions/*", "kbs/*/outputs/*"),
+    *(f"kbs/*/{folder}" for folder in ("releases", *get_args(Kind))),
+)
+"""A folder's time changes whenever it gains or loses a file."""
 
 
 def refresh(workspace: Workspace) -> None:
     _publish(workspace, _write)
+
+
+def is_current(workspace: Workspace) -> bool:
+    """Whether the database, and all that it is derived from, are older than the link to it."""
+    link = workspace.root / "warehouse.duckdb"
+    sources = [path for pattern in _SOURCES for path in workspace.root.glob(pattern)]
+    try:
+        return max(path.stat().st_mtime_ns for path in [link, *sources]) < link.lstat().st_mtime_ns
+    except FileNotFoundError:
+        return False
 
 
 def add_batches(workspace: Workspace) -> None:
@@ -90,6 +105,7 @@ def live_release_id(workspace: Workspace, kb: str) -> str | None:
 
 def _write(workspace: Workspace, database: Path, previous: Path) -> None:
     with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
         # Without the storage version, DuckDB 1.x clients cannot open the file.
         connection.execute(f"ATTACH {_quoted(database)} AS warehouse (STORAGE_VERSION 'v1.0.0')")
         for kb in workspace.kbs:
@@ -123,6 +139,7 @@ def _write(workspace: Workspace, database: Path, previous: Path) -> None:
 
 def _extend(workspace: Workspace, database: Path, previous: Path) -> None:
     with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
         # Attaching it proves that it is a database, and keeps writers out while it is copied.
         connection.execute(f"ATTACH {_quoted(previous)} AS old (READ_ONLY)")
         shutil.copyfile(previous, database)

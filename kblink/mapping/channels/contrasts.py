@@ -11,7 +11,7 @@ import polars as pl
 from safetensors.numpy import load_file, save_file
 
 from kblink.mapping.channels.base import Channel, Feature
-from kblink.mapping.pairs import Pairs, Phrase
+from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.space.texts import DESCRIPTIONS
 from kblink.step import Step
 from kblink.text.normal_forms import plain_words
@@ -120,12 +120,12 @@ class Contrasts(Channel):
 
     @cached_property
     def _marks(self) -> np.ndarray:
-        return load_file(self.view.outputs["mapper"] / "contrasts.safetensors")["marks"]
+        return load_file(self.view.outputs["mapper"] / "contrasts.safetensors")["marks"].T.copy()
 
     def describe(self, read: Sequence[Phrase], pairs: Pairs) -> dict[str, np.ndarray]:
         phrase, rows = pairs.texts("names")
-        poles, numbers, negated, order = marks([each.text for each in read])[phrase].T
-        their_poles, their_numbers, they_negate, their_order = self._marks[rows].T
+        poles, numbers, negated, order = marks(texts_of(read)).T.take(phrase, axis=1)
+        their_poles, their_numbers, they_negate, their_order = self._marks.take(rows, axis=1)
         only_theirs = their_poles & ~poles
         added, dropped = their_numbers & ~numbers != 0, numbers & ~their_numbers != 0
 

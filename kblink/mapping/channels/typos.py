@@ -41,9 +41,10 @@ class Typos(Channel):
         words = pl.read_parquet(view.outputs["mapper"] / "spellings.parquet", glob=False)
         known = (words.filter("trained") if view.hide_held_out else words)["word"].to_list()
         self._known = set(known)
-        self._by_initial: dict[str, list[str]] = {}
+        self._near: dict[tuple[str, int], list[str]] = {}
         for word in known:
-            self._by_initial.setdefault(word[0], []).append(word)
+            for length in range(len(word) - 1, len(word) + 2):
+                self._near.setdefault((word[0], length), []).append(word)
         self._mend = lru_cache(maxsize=200_000)(self._one_slip_away)
 
     def read(self, phrases: Sequence[Phrase]) -> Hits:
@@ -60,7 +61,7 @@ class Typos(Channel):
         """A letter dropped, added, replaced or swapped with the next. The first is trusted."""
         if singular(word) in self._known or not _SHORTEST <= len(word) <= _LONGEST:
             return word
-        choices = self._by_initial.get(word[0], []) if word.isalpha() else []
+        choices = self._near.get((word[0], len(singular(word))), []) if word.isalpha() else []
         near = process.extractOne(singular(word), choices, scorer=OSA.distance, score_cutoff=1)
         return near[0] if near else word
 
