@@ -19,7 +19,12 @@ from kblink.workspace.store import Output
 _TASKS = {"map": SPACE + MAPPING + STUDIES, "link": LINKING}
 
 
-@step(settings=("profile", "precision"), checks=("keeps_up_with_baseline",), kinds=("python",))
+@step(
+    settings=("profile", "precision"),
+    carries=True,
+    checks=("keeps_up_with_baseline",),
+    kinds=("python",),
+)
 def report(step: Step) -> Summary:
     """Accuracy beside a baseline, on held-out texts and on the dev and test labels."""
     from kblink.evaluation.report import build_report

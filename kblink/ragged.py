@@ -7,6 +7,12 @@ import numpy as np
 _TOKENS_IN_A_BATCH = {"cpu": 1024, "cuda": 65_536}
 
 
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which hashes, and is many times slower on millions of different numbers."""
+    ordered = np.sort(numbers)
+    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) > 0]
+
+
 def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Where each list starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)

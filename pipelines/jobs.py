@@ -8,6 +8,7 @@ from kblink.assets.release import GATE, gate_check, release_asset
 from kblink.assets.sources import source_asset
 from kblink.assets.step import step_assets
 from kblink.errors import KblinkError
+from kblink.garbage import collect_rarely
 from kblink.pipelines.executors import executor
 from kblink.resources.compute import ComputeResource
 from kblink.resources.workspace import WorkspaceResource
@@ -55,6 +56,7 @@ def with_resources(
 
 def build_job(root: str, kb: str, until: str, executor_name: str) -> dg.JobDefinition:
     """Takes plain values, so that each step's process can make the job again."""
+    collect_rarely()
     workspace = Workspace.find(root)
     definitions = with_resources(workspace, executor_name, kb_definitions(workspace, kb, until))
     return definitions.resolve_job_def(job_name(kb))

@@ -10,8 +10,10 @@ from kblink.evaluation.charts import curves_chart, lambda_chart, maps_chart, tru
 from kblink.evaluation.metrics import Metric, wilson_interval
 from kblink.evaluation.space_map import broad_types, space_map
 from kblink.kb.entities import Entities
+from kblink.space.carrying import shares_model
 from kblink.space.vectors import Space
 from kblink.step import Step
+from kblink.workspace.files import read_parquet
 from kblink.workspace.store import Output
 
 _PROTOCOLS = {
@@ -23,6 +25,7 @@ _PROTOCOLS = {
 }
 _ERRORS_SHOWN = 15
 _LEAST_FOR_A_MAP = 40
+_MAP = "map.parquet"
 
 
 def page(
@@ -72,10 +75,13 @@ def _maps(step: Step, entities: Entities) -> tuple[str, dict[str, str]] | None:
         return maps_chart(pl.read_parquet(step.inputs["lambda_study"] / "maps.parquet", glob=False))
     if "entity_vectors" not in step.inputs or len(entities) < _LEAST_FOR_A_MAP:
         return None
-    step.progress("drawing the entity space")
-    points = space_map(
-        Space.load(step.inputs["entity_vectors"]).entity_vectors, broad_types(entities)
-    )
+    if shares_model(step, "entity_vectors") and (step.earlier["report"] / _MAP).exists():
+        points = read_parquet(step.earlier["report"] / _MAP)
+    else:
+        step.progress("drawing the entity space")
+        vectors = Space.load(step.inputs["entity_vectors"]).entity_vectors
+        points = space_map(vectors, broad_types(entities))
+    points.write_parquet(step.output / _MAP)
     return maps_chart(points.with_columns(title=pl.lit(f"λ = {step.settings.walks.lambda_:g}")))
 
 

@@ -35,12 +35,6 @@ class Arrays:
         return cls(**tensors)
 
 
-def unit_rows(matrix: csr_array) -> csr_array:
-    lengths = np.sqrt(matrix.multiply(matrix).sum(axis=1))
-    data = matrix.data / np.repeat(np.maximum(lengths, 1e-9), np.diff(matrix.indptr))
-    return csr_array((data.astype(np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
 def bags(ids: np.ndarray, weights: np.ndarray | float, width: int) -> csr_array:
     """Each row of ids as a sparse vector. Id 0 is padding, and the weights of repeats add up."""
     weights = np.broadcast_to(weights, ids.shape)

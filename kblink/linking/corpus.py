@@ -12,12 +12,13 @@ from scipy.sparse import csr_array
 
 from kblink.kb.entities import Entities
 from kblink.kb.model import KnowledgeBase
-from kblink.linking.arrays import Arrays, bags, unit_rows
+from kblink.linking.arrays import Arrays, bags
 from kblink.linking.mentions import Mention
 from kblink.linking.names import without_qualifier
 from kblink.linking.tokens import plain_words
 from kblink.ragged import offsets_of, owners, padded
 from kblink.search import unit
+from kblink.sparse_rows import unit_rows
 
 UNKNOWN = 1
 """The id of a word that is not in the vocabulary. 0 is padding."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from kblink.linking.arrays import bags, unit_rows
+from kblink.linking.arrays import bags
 from kblink.linking.batch import CUE_IDS, DISTANCE, Batch
 from kblink.linking.corpus import Corpus
 from kblink.linking.encoding import MEANING, PASSAGE, USAGE, Encoded
@@ -22,6 +22,7 @@ from kblink.linking.network import (
     sightings,
 )
 from kblink.search import unit
+from kblink.sparse_rows import unit_rows
 
 _NEARNESS = 1 / np.sqrt(1 + DISTANCE / 4)
 _DOCUMENT_WEIGHT = 0.3

@@ -7,7 +7,7 @@ import numpy as np
 
 from kblink.kb.entities import Entities
 from kblink.mapping.index import Group, View
-from kblink.ragged import spans
+from kblink.ragged import distinct, spans
 from kblink.results import Query
 from kblink.text.abbreviations import expand_abbreviations
 
@@ -54,8 +54,7 @@ class Pairs:
 
     def __init__(self, view: View, phrase: np.ndarray, entity: np.ndarray) -> None:
         self.view = view
-        keys = np.sort(self._key(phrase, entity))
-        self._keys = keys[np.diff(keys, prepend=-1) > 0]
+        self._keys = distinct(self._key(phrase, entity))
         self.phrase, self.entity = np.divmod(self._keys, len(view.entities))
         self._layouts: dict[Group, _Layout] = {}
 

@@ -10,6 +10,7 @@ import numpy as np
 from kblink.mapping.channels import CHANNELS
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase
+from kblink.ragged import reduce_each
 from kblink.text.normal_forms import plain_words
 
 NIL = -1
@@ -32,12 +33,16 @@ class Slate:
     features: dict[str, np.ndarray]
 
     @cached_property
+    def offsets(self) -> np.ndarray:
+        return np.flatnonzero(np.diff(self.phrase, prepend=-1, append=-1))
+
+    @cached_property
     def starts(self) -> np.ndarray:
-        return np.flatnonzero(np.diff(self.phrase, prepend=-1))
+        return self.offsets[:-1]
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.diff(self.starts, append=len(self.phrase))
+        return np.diff(self.offsets)
 
     def feature(self, name: str) -> np.ndarray:
         """Zero where its channel was not asked."""
@@ -49,10 +54,10 @@ class Slate:
 
     def highest(self, values: np.ndarray) -> np.ndarray:
         """For each row, the highest value among its phrase's rows."""
-        return self.spread(np.maximum.reduceat(values, self.starts))
+        return reduce_each(np.maximum, values, self.offsets)
 
     def total(self, values: np.ndarray) -> np.ndarray:
-        return self.spread(np.add.reduceat(values.astype(np.float64), self.starts))
+        return reduce_each(np.add, values.astype(np.float64), self.offsets)
 
     def softmax(self, logits: np.ndarray) -> np.ndarray:
         weights = np.exp(logits - self.highest(logits))

@@ -9,9 +9,10 @@ from safetensors.numpy import load_file, save_file
 from scipy import sparse
 from sparse_dot_topn import sp_matmul_topn
 
-from kblink.ragged import offsets_of, owners, select
+from kblink.ragged import distinct, offsets_of, owners, select
+from kblink.sparse_rows import row_sums, scaled, unit_rows, with_data
 
-_POSTINGS_READ, _ROWS_PER_POSTING = 1500, 16
+POSTINGS_READ, _ROWS_PER_POSTING = 9000, 16
 """A search stops adding terms after so many rows, and one more for each 16 that are searched."""
 
 
@@ -35,7 +36,7 @@ class Tfidf:
         """A term's document frequency counts entities, so many synonyms do not make it common."""
         codes, columns = np.unique(terms.code, return_inverse=True)
         width, entities = len(codes) + 1, int(entity.max()) + 1
-        used = np.unique(entity[terms.text].astype(np.int64) * width + columns) % width
+        used = distinct(entity[terms.text].astype(np.int64) * width + columns) % width
         idf = np.log((entities + 1) / np.maximum(1, np.bincount(used, minlength=width))) + 1
         return cls(codes, idf.astype(np.float32), _counts(terms, columns, width))
 
@@ -59,29 +60,12 @@ class Tfidf:
     def weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Unit rows. Unknown terms take their share of a row's length, and match nothing."""
         weights = with_data(counts, (1 + np.log(counts.data)) * self.idf[counts.indices])
-        return scaled(weights, np.sqrt(row_sums(weights, weights.data**2)))
+        return unit_rows(weights)
 
     def shares(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Each distinct term's share of its row's IDF."""
         weights = with_data(counts, self.idf[counts.indices])
         return scaled(weights, row_sums(weights, weights.data))
-
-
-def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
-    parts = data.astype(np.float32, copy=False), matrix.indices, matrix.indptr
-    return sparse.csr_array(parts, shape=matrix.shape)
-
-
-def row_sums(matrix: sparse.csr_array, data: np.ndarray) -> np.ndarray:
-    return np.bincount(owners(matrix.indptr), data, matrix.shape[0])
-
-
-def presence(counts: sparse.csr_array) -> sparse.csr_array:
-    return with_data(counts, np.ones_like(counts.data))
-
-
-def scaled(matrix: sparse.csr_array, divisors: np.ndarray) -> sparse.csr_array:
-    return with_data(matrix, matrix.data / np.repeat(divisors, np.diff(matrix.indptr)))
 
 
 def paired_products(
@@ -124,7 +108,7 @@ class Postings:
     def __init__(self, rows: sparse.csr_array) -> None:
         self._by_term = sparse.csr_matrix(rows.T)
         self._lengths = np.diff(self._by_term.indptr)
-        self._budget = _POSTINGS_READ + rows.shape[0] // _ROWS_PER_POSTING
+        self._budget = POSTINGS_READ + rows.shape[0] // _ROWS_PER_POSTING
 
     def top(self, phrases: sparse.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The k rows with the highest product for each phrase, best first, as phrases and rows."""

@@ -38,7 +38,8 @@ class Contender:
     def trained_on(self, query: Query, right: Sequence[str]) -> bool:
         """A KB text counts only under a right entity, or mixed-up ids would void the exam."""
         text = same_text(query.text)
-        return (text, query.start) in self._labels or any((text, i) in self._texts for i in right)
+        own = (each for entity_id in right for each in self._texts.get(entity_id, ()))
+        return (text, query.start) in self._labels or text in map(same_text, own)
 
     @cached_property
     def _labels(self) -> set[tuple[str, int | None]]:
@@ -46,13 +47,11 @@ class Contender:
         return {(same_text(text), start) for text, start in rows}
 
     @cached_property
-    def _texts(self) -> set[tuple[str, str]]:
+    def _texts(self) -> dict[str, list[str]]:
         if "texts" not in self.outputs:
-            return set()
+            return {}
         texts = exam_texts(self.outputs).filter(pl.col("split") != REPORT)
-        return {
-            (same_text(text), entity) for text, entity in texts["text", "entity_id"].iter_rows()
-        }
+        return dict(texts.group_by("entity_id").agg("text").iter_rows())
 
     def answer(self, kind: Kind, queries: Sequence[Query]) -> Sequence[Match]:
         if kind == "mentions":

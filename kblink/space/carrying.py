@@ -43,9 +43,8 @@ def carried(step: Step, asset: str, fitted_to: Sequence[str] = ()) -> Carried | 
     """
     if asset not in step.earlier or not step.settings.carry_over:
         return None
-    for name in fitted_to:
-        if name in step.inputs and _origin(step.inputs[name]) != _origin(step.earlier[name]):
-            return None
+    if not all(shares_model(step, name) for name in fitted_to if name in step.inputs):
+        return None
     earlier = Output.load(step.earlier[asset])
     old, new = (load_texts(side["texts"]) for side in (step.earlier, step.inputs))
     changed, share = _changes(step, old, new)
@@ -54,6 +53,11 @@ def carried(step: Step, asset: str, fitted_to: Sequence[str] = ()) -> Carried | 
         return None
     _note_spent(old, new, earlier.folder, step.output)
     return Carried(earlier, changed, drift)
+
+
+def shares_model(step: Step, asset: str) -> bool:
+    """Whether this input is the live release's, as it was or carried over."""
+    return asset in step.earlier and _origin(step.inputs[asset]) == _origin(step.earlier[asset])
 
 
 def exam_texts(outputs: Mapping[str, Path]) -> pl.DataFrame:

@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 import numba
 import numpy as np
 
+from kblink.ragged import distinct
+
 END = -1
 """Fills the rest of a walk that starts at a node with no neighbour."""
 
@@ -26,7 +28,7 @@ class Graph(NamedTuple):
         """`edges` holds pairs of entities, and `features` pairs of entity and textual node."""
         edges = edges[edges[:, 0] != edges[:, 1]]
         arcs = np.concatenate([edges, edges[:, ::-1], features[:, ::-1]]).astype(np.int64)
-        origins, targets = np.divmod(np.unique(arcs[:, 0] * nodes + arcs[:, 1]), nodes)
+        origins, targets = np.divmod(distinct(arcs[:, 0] * nodes + arcs[:, 1]), nodes)
         order = np.argsort(features[:, 0], kind="stable")
         return cls(
             np.searchsorted(origins, np.arange(nodes + 1)),

@@ -54,7 +54,7 @@ def same_text(text: str) -> str:
     return " ".join(fold(text).split())
 
 
-@lru_cache(maxsize=4096)  # Each channel asks for those of the same phrases.
+@lru_cache(maxsize=2**16)  # Each channel asks for those of the same phrases, or the same index.
 def plain_words(text: str) -> tuple[str, ...]:
     """Words, with signs and Greek letters spelt out, small numbers as digits, and no "of the".
 

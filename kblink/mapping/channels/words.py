@@ -12,14 +12,8 @@ from kblink.mapping.channels.base import Channel, Feature, Proposal, first_disti
 from kblink.mapping.index import View
 from kblink.mapping.lookup import hashes
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.mapping.tfidf import (
-    Overlap,
-    Postings,
-    Terms,
-    Tfidf,
-    presence,
-    with_data,
-)
+from kblink.mapping.tfidf import Overlap, Postings, Terms, Tfidf
+from kblink.sparse_rows import presence, with_data
 from kblink.step import Step
 from kblink.text.normal_forms import plain_words, stem
 
