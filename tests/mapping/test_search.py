@@ -41,7 +41,7 @@ def test_both_ways_to_multiply_pairs_agree_with_dense_arithmetic():
 
 
 def test_a_search_drops_only_the_commonest_terms():
-    lengths = [3, 4000, 5000]
-    postings = Postings(sparse.csr_array(np.arange(5000)[:, None] < lengths, dtype=np.float32))
+    lengths = [3, 20_000, 30_000]
+    postings = Postings(sparse.csr_array(np.arange(30_000)[:, None] < lengths, dtype=np.float32))
     phrases = sparse.csr_array(np.array([[1, 1, 1], [0, 0, 1], [0, 0, 0]], dtype=np.float32))
     assert postings.rarest(phrases).toarray().tolist() == [[1, 1, 0], [0, 0, 1], [0, 0, 0]]

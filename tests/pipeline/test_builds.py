@@ -1,15 +1,18 @@
 import json
+import os
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import dagster as dg
+import duckdb
 import pytest
 import torch
 
 from kblink import KblinkError
 from kblink.pipelines.definitions import workspace_definitions
+from kblink.workspace import files
 from kblink.workspace.config import Workspace
 
 REPOSITORY = Path(__file__).parents[2]
@@ -24,6 +27,29 @@ def computed(place, *arguments):
 def test_an_unchanged_build_reuses_everything_even_after_a_move(copied):
     assert computed(copied) == set()
     assert copied.sql("SELECT release_id, live FROM ail.releases") == [("r1", True)]
+
+
+def test_an_unchanged_build_writes_the_warehouse_only_if_it_is_stale(copied):
+    link = copied.root / "warehouse.duckdb"
+    copied.run("build")
+    first = link.resolve()
+    copied.run("build")
+    assert link.resolve() == first
+    with duckdb.connect(link) as connection:
+        connection.execute("DELETE FROM ail.entities")
+    copied.run("build")
+    assert copied.sql("SELECT count(*) FROM ail.entities") == [(20,)]
+
+
+def test_a_file_that_keeps_its_size_and_time_is_hashed_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_COARSEST_TICK_SECONDS", 0)
+    path = tmp_path / "kb.csv"
+    path.write_text("a")
+    before, state = files.file_digests(path), path.stat()
+    while path.stat().st_ctime_ns == state.st_ctime_ns:
+        path.write_text("b")
+    os.utime(path, ns=(state.st_atime_ns, state.st_mtime_ns))
+    assert files.file_digests(path) != before
 
 
 def test_a_setting_rebuilds_only_what_depends_on_it(copied):

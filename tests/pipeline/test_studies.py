@@ -91,6 +91,8 @@ def test_models_are_carried_over_until_too_much_has_changed(place):
     assert place.open("things").map("boat, teal and huge").match_id == "teal"
     # Four more are as few, but the changes add up.
     assert build_with(*colours) == [False] * 3
+    maps = [path.read_bytes() for path in place.root.glob("kbs/things/outputs/report/*/map.*")]
+    assert (len(maps), len(set(maps))) == (3, 2)
 
 
 def test_a_carried_model_is_not_examined_on_what_it_trained_on(place):
