@@ -11,6 +11,7 @@ from kblink.operations.promotion import Build, judge, promote
 from kblink.resources.workspace import WorkspaceResource
 from kblink.workspace import warehouse
 from kblink.workspace.config import Workspace
+from kblink.workspace.freshness import is_current
 from kblink.workspace.releases import REPORT_PAGE, standing_pointer
 from kblink.workspace.retention import prune
 
@@ -53,8 +54,7 @@ def release_asset(kb: str, built: Sequence[str]) -> dg.AssetsDefinition:
             store, progress = opened.store(kb), progress_log(context, f"{kb}/release")
             live, verdict = promote(_build(context, opened, kb, built), progress)
             prune(opened, kb)
-            is_current = warehouse.is_current(opened)
-            if not is_current or warehouse.live_release_id(opened, kb) != live.release_id:
+            if not is_current(opened):
                 warehouse.refresh(opened)
             shown = warehouse.live_release_id(opened, kb)
         return dg.MaterializeResult(

@@ -29,6 +29,7 @@ from kblink.space import skipgram_torch
 from kblink.space.walks import Graph
 from kblink.space.walks_torch import Walker
 from kblink.text.encoder import encode
+from kblink.training.batches import batch_size
 from kblink.training.precision import mixed_precision
 
 
@@ -100,11 +101,12 @@ def text_to_entity(kb: dict[str, Any], device: str) -> None:
         with timed(f"MS-LSTM, on {usable.sum():,} pairs"):
             words = int(kb["train words"].max()) + 1
             model = MultiSenseLstm(words=words, target=vectors.shape[1], dropout=DROPOUT, **SHAPE)
+            size = batch_size(SCHEDULE["batch_size"], int(usable.sum()), torch.device(device))
             ms_lstm_training.train(
                 model.to(device),
                 texts_of(kb["train words"][usable]),
                 vectors[kb["train nodes"][usable]],
-                ms_lstm_training.Schedule(**SCHEDULE, seed=0),
+                ms_lstm_training.Schedule(**SCHEDULE | {"batch_size": size}, seed=0),
                 progress=quiet,
             )
     entities = quantise(vectors[: kb["entities"]])

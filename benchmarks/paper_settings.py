@@ -1,7 +1,7 @@
 """What the replications set beyond the `paper` profile.
 
 The paper leaves these open, except `ms_lstm.normalise` and `FOR_HELD_OUT`, which depart from it.
-Each was chosen on texts and entities other than those reported. This module imports nothing, so
+All but Cora's were chosen on other texts than those reported. This module imports nothing, so
 that the GPU benchmark can share it.
 """
 

@@ -1,6 +1,6 @@
 """The experiments of Kartsaklis et al. (2018), through kblink's own assets, one for each `--task`.
 
-On one core, `table1` takes about 40 minutes and `table2` 20.
+A finished task is not run again until its `result.json` is deleted.
 """
 
 from functools import partial

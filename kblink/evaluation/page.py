@@ -4,6 +4,7 @@ from itertools import groupby
 from typing import Any
 
 import jinja2
+import numpy as np
 import polars as pl
 
 from kblink.evaluation.charts import curves_chart, lambda_chart, maps_chart, trust_chart
@@ -80,8 +81,10 @@ def _maps(step: Step, entities: Entities) -> tuple[str, dict[str, str]] | None:
     else:
         step.progress("drawing the entity space")
         vectors = Space.load(step.inputs["entity_vectors"]).entity_vectors
-        points = space_map(vectors, broad_types(entities))
+        points = space_map(vectors, np.array(entities.ids)).rename({"class": "entity_id"})
     points.write_parquet(step.output / _MAP)
+    points = entities.numbered(points)
+    points = points.with_columns(pl.Series("class", list(broad_types(entities)[points["entity"]])))
     return maps_chart(points.with_columns(title=pl.lit(f"λ = {step.settings.walks.lambda_:g}")))
 
 

@@ -26,6 +26,9 @@ _LOSS_SCALE = 256.0
 # A GPU records a step for each width of batch, so widths are rounded up to one of these.
 _WIDTHS = np.array([1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 32, 40, 10_000])
 
+_LAZY_ON = ("cpu",)
+"""A GPU updates every word at each step, as that can be recorded and replayed."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
@@ -114,7 +117,7 @@ def train(
 def _optimisers(model: MultiSenseLstm) -> list[torch.optim.Optimizer]:
     """The step size is a tensor, so that a recorded step sees it change."""
     device, rate = model.w.device, torch.tensor(1e-3, device=model.w.device)
-    model.generic.sparse = model.senses.sparse = device.type == "cpu"
+    model.generic.sparse = model.senses.sparse = device.type in _LAZY_ON
     tables = [model.generic.weight, model.senses.weight] if model.senses.sparse else []
     dense = [p for p in model.parameters() if all(p is not table for table in tables)]
     adam = torch.optim.Adam(dense, rate, fused=True, capturable=device.type == "cuda")

@@ -91,9 +91,8 @@ def train(
     def learn(rate: float, rows: np.ndarray) -> float:
         luck = torch.rand(len(rows), _NOISE_NODES, dtype=torch.double, device=device)
         batch = walks[rows].long(), torch.searchsorted(cumulative, luck).clamp(max=nodes - 1)
-        return (
-            model.descend(*batch, rate) / batch[0].numel() / (window + 1)
-        )  # About the loss of one pair.
+        about_pairs = batch[0].numel() * (window + 1)
+        return model.descend(*batch, rate) / about_pairs
 
     batches = _batches(len(walks), _LARGEST_BATCH[device.type], epochs, seed)
     in_a_round = math.ceil(len(batches) / _ROUNDS)

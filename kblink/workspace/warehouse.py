@@ -20,9 +20,10 @@ import pyarrow.dataset
 
 from kblink.errors import KblinkError
 from kblink.workspace.batches import Kind, stored_batches
-from kblink.workspace.config import CONFIG, Workspace
+from kblink.workspace.config import Workspace
 from kblink.workspace.decisions import decision_table, read_decisions, review_files
 from kblink.workspace.files import Damaged, read_parquet, replacing
+from kblink.workspace.freshness import note_written, sources_state
 from kblink.workspace.history import all_metrics
 from kblink.workspace.releases import Release, all_releases, live_in_use
 from kblink.workspace.schemas import BUILT, OF_A_RELEASE, RELEASES
@@ -30,25 +31,10 @@ from kblink.workspace.store import Output, Store
 
 # A client that has just followed the link must still find its target.
 _GRACE_SECONDS = 10
-_SOURCES = (
-    *(CONFIG, "kbs", "decisions/*", "kbs/*/outputs/*"),
-    *(f"kbs/*/{folder}" for folder in ("releases", *get_args(Kind))),
-)
-"""A folder's time changes whenever it gains or loses a file."""
 
 
 def refresh(workspace: Workspace) -> None:
     _publish(workspace, _write)
-
-
-def is_current(workspace: Workspace) -> bool:
-    """Whether the database, and all that it is derived from, are older than the link to it."""
-    link = workspace.root / "warehouse.duckdb"
-    sources = [path for pattern in _SOURCES for path in workspace.root.glob(pattern)]
-    try:
-        return max(path.stat().st_mtime_ns for path in [link, *sources]) < link.lstat().st_mtime_ns
-    except FileNotFoundError:
-        return False
 
 
 def add_batches(workspace: Workspace) -> None:
@@ -78,7 +64,7 @@ def _publish(workspace: Workspace, write: Callable[[Workspace, Path, Path], None
             previous.touch()
         with replacing(link) as draft:
             draft.symlink_to(database.relative_to(workspace.root))
-        for old in catalog.iterdir():
+        for old in catalog.glob("*.duckdb*"):
             if old != database and time.time() - old.stat().st_mtime > _GRACE_SECONDS:
                 old.unlink(missing_ok=True)
 
@@ -104,6 +90,7 @@ def live_release_id(workspace: Workspace, kb: str) -> str | None:
 
 
 def _write(workspace: Workspace, database: Path, previous: Path) -> None:
+    sources = sources_state(workspace)
     with duckdb.connect() as connection:
         connection.execute("SET enable_progress_bar = false")
         # Without the storage version, DuckDB 1.x clients cannot open the file.
@@ -135,6 +122,7 @@ def _write(workspace: Workspace, database: Path, previous: Path) -> None:
             else:
                 _create(connection, kb, {"decisions": decision_table(decisions)})
         connection.execute("CHECKPOINT warehouse")  # Closing would hide a failure to write.
+    note_written(workspace, database, sources)
 
 
 def _extend(workspace: Workspace, database: Path, previous: Path) -> None:

@@ -104,6 +104,14 @@ def test_lazy_adam_moves_rare_and_common_rows_as_far_as_adam():
     assert lazy == pytest.approx(whole, rel=0.03)
 
 
+def test_the_optimiser_of_a_gpu_ends_where_that_of_a_cpu_does(monkeypatch):
+    lazy = predict(trained_lstm("cpu"), TEXTS)
+    monkeypatch.setattr("kblink.mapping.ms_lstm_training._LAZY_ON", ())
+    model = trained_lstm("cpu")
+    assert not model.senses.sparse
+    assert predict(model, TEXTS) == pytest.approx(lazy, abs=0.02)
+
+
 @pytest.mark.parametrize("normalise", [True, False])
 def test_ms_lstm_learns_texts_that_differ_only_in_order(device, normalise):
     model = trained_lstm(device, replace(SCHEDULE, normalise=normalise))

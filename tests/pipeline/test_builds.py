@@ -37,6 +37,7 @@ def test_an_unchanged_build_writes_the_warehouse_only_if_it_is_stale(copied):
     assert link.resolve() == first
     with duckdb.connect(link) as connection:
         connection.execute("DELETE FROM ail.entities")
+    copied.run("map", "ail", "--input", copied.write("texts.txt", "fever"))  # It copies the rest.
     copied.run("build")
     assert copied.sql("SELECT count(*) FROM ail.entities") == [(20,)]
 
