@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -102,11 +103,12 @@ def text_to_entity(kb: dict[str, Any], device: str) -> None:
             words = int(kb["train words"].max()) + 1
             model = MultiSenseLstm(words=words, target=vectors.shape[1], dropout=DROPOUT, **SHAPE)
             size = batch_size(SCHEDULE["batch_size"], int(usable.sum()), torch.device(device))
+            schedule = ms_lstm_training.Schedule(**SCHEDULE, seed=0)
             ms_lstm_training.train(
                 model.to(device),
                 texts_of(kb["train words"][usable]),
                 vectors[kb["train nodes"][usable]],
-                ms_lstm_training.Schedule(**SCHEDULE | {"batch_size": size}, seed=0),
+                replace(schedule, batch_size=size),
                 progress=quiet,
             )
     entities = quantise(vectors[: kb["entities"]])

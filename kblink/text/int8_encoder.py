@@ -60,8 +60,9 @@ def convert(model: "SentenceTransformer", folder: Path, trial: Sequence[str]) ->
         transformer is None
         or transformer.config.model_type != "bert"
         or kinds[1:] not in (["Pooling"], ["Pooling", "Normalize"])
-        or (pooling := model[1].get_config_dict()["pooling_mode"]) not in ("mean", "cls")
+        or (pooling := model[1].pooling_mode) not in ("mean", "cls")
         or not model.tokenizer.is_fast
+        or model.max_seq_length is None
     ):
         return False
     folder.mkdir()
