@@ -7,7 +7,8 @@ import polars as pl
 
 from benchmarks import harness
 from kblink.kb.entities import Entities
-from kblink.mapping.ms_lstm_build import MAX_WORDS, training_pairs, vocabulary_of
+from kblink.mapping.ms_lstm_build import training_pairs, vocabulary_of
+from kblink.mapping.stored_ms_lstm import MAX_WORDS
 from kblink.ragged import padded
 from kblink.space.corpus import graph_of
 from kblink.space.features import terms
@@ -18,10 +19,10 @@ from kblink.workspace.config import Workspace
 def arrays_of(entities: Entities, texts: pl.DataFrame, features: pl.DataFrame) -> dict:
     graph, labels = graph_of(entities, features)
     sentences, nodes = training_pairs(texts, labels[len(entities) :], len(entities))
-    numbers = {word: number for number, word in enumerate(vocabulary_of(sentences), 1)}
+    vocabulary = vocabulary_of(sentences)
 
     def numbered(rows: list[list[str]]) -> np.ndarray:
-        return padded([[numbers[w] for w in row if w in numbers] for row in rows], MAX_WORDS)
+        return padded([vocabulary.known(row) for row in rows], MAX_WORDS)
 
     arrays = graph._asdict() | {"entities": len(entities)}
     arrays |= {"train words": numbered(sentences), "train nodes": nodes}

@@ -10,7 +10,9 @@ import polars as pl
 from kblink.evaluation.charts import curves_chart, lambda_chart, maps_chart, trust_chart
 from kblink.evaluation.metrics import Metric, wilson_interval
 from kblink.evaluation.space_map import broad_types, space_map
+from kblink.evaluation.word_senses import sense_neighbours
 from kblink.kb.entities import Entities
+from kblink.mapping.stored_ms_lstm import StoredMsLstm
 from kblink.space.carrying import shares_model
 from kblink.space.vectors import Space
 from kblink.step import Step
@@ -101,11 +103,8 @@ def _lambdas(metrics: list[Metric]) -> dict[str, Any] | None:
 def _senses(step: Step) -> dict[str, list[list[str]]]:
     if "ms_lstm" not in step.inputs:
         return {}
-    from kblink.evaluation.word_senses import sense_neighbours
-    from kblink.mapping.ms_lstm_build import TextMapper
-
     names = pl.read_parquet(step.inputs["names"] / "names.parquet", glob=False)["text"]
-    return sense_neighbours(TextMapper.load(step.inputs["ms_lstm"]), names)
+    return sense_neighbours(StoredMsLstm(step.inputs["ms_lstm"]), names)
 
 
 def _tables(metrics: list[Metric]) -> list[dict[str, Any]]:

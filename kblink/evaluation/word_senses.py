@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kblink.mapping.ms_lstm_build import TextMapper
+from kblink.mapping.stored_ms_lstm import StoredMsLstm
 from kblink.search import unit
 from kblink.space.features import terms
 
@@ -14,14 +14,13 @@ _FUNCTION_WORDS, _COMMON_WORDS = 30, 5000
 """Ranks by frequency. A rarer word's vectors are mostly their random start."""
 
 
-def sense_neighbours(mapper: TextMapper, names: Iterable[str]) -> dict[str, list[list[str]]]:
+def sense_neighbours(model: StoredMsLstm, names: Iterable[str]) -> dict[str, list[list[str]]]:
     """For a few ambiguous words, the words nearest to each of their senses.
 
     Those are the common words that name the most entities, then those whose senses differ most.
     """
-    words = mapper.vocabulary[:_COMMON_WORDS]
-    table = mapper.model.senses.weight.detach().numpy()[1 : len(words) + 1]
-    senses = unit(table.reshape(len(words), *mapper.model.sense_shape))
+    words = model.vocabulary.words[:_COMMON_WORDS]
+    senses = unit(model.senses[1 : len(words) + 1])
     means = senses.mean(axis=1)
     named = Counter(" ".join(terms(name)) for name in names if " " not in name)
     chosen = sorted(

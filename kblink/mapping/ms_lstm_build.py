@@ -1,20 +1,16 @@
-"""The `ms_lstm` step: from a KB's texts and its space to a stored model, and back."""
+"""The `ms_lstm` step: from a KB's texts and its space to a stored model."""
 
-import json
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import fields
-from pathlib import Path
-from typing import Self
 
 import numpy as np
 import polars as pl
 import torch
-from safetensors.torch import load_file, save_file
 
 from kblink.errors import KblinkError
-from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
+from kblink.mapping.ms_lstm import MultiSenseLstm
 from kblink.mapping.ms_lstm_training import Schedule, predict, train
+from kblink.mapping.stored_ms_lstm import Vocabulary, store_ms_lstm
 from kblink.search import nearest, quantise, unit
 from kblink.space.carrying import carried
 from kblink.space.features import terms
@@ -23,41 +19,12 @@ from kblink.space.vectors import Space
 from kblink.step import Check, Step, Summary
 from kblink.training.batches import batch_size
 
-MAX_WORDS = 48
 _MAX_VOCABULARY = 100_000
 _MAX_TUNING_TEXTS = 2000
 # On fewer held-out texts, chance would decide when to stop.
 _LEAST_TUNING_TEXTS = 20
 # A small KB gets smaller batches, or its epochs would be over in a handful of steps.
 _LEAST_STEPS_IN_AN_EPOCH = 20
-
-
-class TextMapper:
-    """MS-LSTM with its vocabulary: from texts to points in the entity space."""
-
-    def __init__(self, vocabulary: list[str], shape: dict[str, int], dropout: float = 0.0) -> None:
-        self.vocabulary, self.shape = vocabulary, shape
-        self.numbers = {word: number for number, word in enumerate(vocabulary, PAD + 1)}
-        self.model = MultiSenseLstm(words=len(vocabulary) + 1, dropout=dropout, **shape)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        mapper = cls(**json.loads((folder / "model.json").read_bytes()))
-        mapper.model.load_state_dict(load_file(folder / "model.safetensors"))
-        mapper.model.double()  # In single precision, the last digits depend on the batch.
-        return mapper
-
-    def save(self, folder: Path) -> None:
-        description = {"vocabulary": self.vocabulary, "shape": self.shape}
-        (folder / "model.json").write_text(json.dumps(description))
-        weights = {name: value.cpu().clone() for name, value in self.model.state_dict().items()}
-        save_file(weights, folder / "model.safetensors")
-
-    def known(self, words: Sequence[str]) -> list[int]:
-        return [self.numbers[word] for word in words if word in self.numbers][:MAX_WORDS]
-
-    def points(self, texts: Sequence[str]) -> np.ndarray:
-        return predict(self.model, [self.known(terms(text)) for text in texts])
 
 
 def build_ms_lstm(step: Step) -> Summary:
@@ -71,12 +38,11 @@ def build_ms_lstm(step: Step) -> Summary:
     targets = np.concatenate([space.entity_vectors, space.anchor_vectors])[nodes]
     torch.manual_seed(step.settings.seed)
     shape = settings.model_dump(include={"senses", "dimensions", "attention", "hidden"})
-    mapper = TextMapper(
-        vocabulary_of(sentences), shape | {"target": targets.shape[1]}, settings.dropout
-    )
+    shape["target"], vocabulary = targets.shape[1], vocabulary_of(sentences)
+    model = MultiSenseLstm(words=len(vocabulary.words) + 1, dropout=settings.dropout, **shape)
     if settings.warm_start and settings.dimensions == targets.shape[1]:
-        _warm_start(mapper, space, sentences[: len(sentences) - len(anchors)])
-    numbered = [mapper.known(sentence) for sentence in sentences]
+        _warm_start(model, vocabulary, space, sentences[: len(sentences) - len(anchors)])
+    numbered = [vocabulary.known(sentence) for sentence in sentences]
     usable = [row for row, words in enumerate(numbered) if words]
     if not usable:
         raise KblinkError("No name or description in this KB has a word for MS-LSTM to learn from.")
@@ -84,7 +50,7 @@ def build_ms_lstm(step: Step) -> Summary:
     tuning, entities = _tuning_texts(texts), quantise(space.entity_vectors)
 
     def held_out_mrr() -> float:
-        points = quantise(mapper.points(tuning["text"].to_list()))
+        points = quantise(predict(model, [vocabulary.known(terms(t)) for t in tuning["text"]]))
         found, _ = nearest(points, entities, 100, step.device)
         _, positions = np.nonzero(found == tuning["entity"].to_numpy()[:, None])
         return float(np.sum(1 / (positions + 1)) / len(tuning))
@@ -94,7 +60,7 @@ def build_ms_lstm(step: Step) -> Summary:
     chosen = settings.model_dump(include={field.name for field in fields(Schedule)})
     chosen.update(batch_size=size, seed=step.settings.seed)
     curves = train(
-        mapper.model.to(step.device),
+        model.to(step.device),
         [numbered[row] for row in usable],
         unit(targets[usable]),
         Schedule(**chosen),
@@ -102,7 +68,8 @@ def build_ms_lstm(step: Step) -> Summary:
         checkpoint=step.scratch / "ms_lstm.safetensors",
         progress=step.progress,
     )
-    mapper.save(step.output)
+    weights = {name: values.cpu().numpy() for name, values in model.state_dict().items()}
+    store_ms_lstm(step.output, vocabulary, shape, weights)
     loss = curves["loss"]
     # The targets are unit vectors: answering zero scores 1, and a random direction 2.
     has_learnt = loss[-1] < (1.9 if settings.normalise else 1)
@@ -110,7 +77,7 @@ def build_ms_lstm(step: Step) -> Summary:
         facts={
             "pairs": len(sentences) - len(anchors),
             "anchors": len(anchors),
-            "vocabulary": len(mapper.vocabulary),
+            "vocabulary": len(vocabulary.words),
             "epochs": len(loss),
             "device": step.device,
         },
@@ -132,21 +99,23 @@ def training_pairs(
     return sentences, np.append(pairs["entity"], entities + np.arange(len(anchors)))
 
 
-def vocabulary_of(sentences: list[list[str]]) -> list[str]:
+def vocabulary_of(sentences: list[list[str]]) -> Vocabulary:
     words = pl.Series("word", [word for sentence in sentences for word in sentence], pl.String)
     counts = words.value_counts().sort(["count", "word"], descending=[True, False])
-    return counts["word"].head(_MAX_VOCABULARY).to_list()
+    return Vocabulary(counts["word"].head(_MAX_VOCABULARY).to_list())
 
 
-def _warm_start(mapper: TextMapper, space: Space, sentences: list[list[str]]) -> None:
+def _warm_start(
+    model: MultiSenseLstm, vocabulary: Vocabulary, space: Space, sentences: list[list[str]]
+) -> None:
     """The untrained model then answers with about the IDF-weighted sum of a text's anchors."""
     counts = Counter(word for sentence in sentences for word in set(sentence))
-    rows = [row for row, feature in enumerate(space.features) if feature in mapper.numbers]
+    rows = [row for row, feature in enumerate(space.features) if feature in vocabulary.numbers]
     words = [space.features[row] for row in rows]
     rarity = 1 - np.log([max(1, counts[word]) for word in words]) / np.log(len(sentences) + 1)
     vectors = unit(space.anchor_vectors[rows]) * rarity[:, None]
-    numbers = torch.tensor([mapper.numbers[word] for word in words], dtype=torch.long)
-    mapper.model.start_from(numbers, torch.from_numpy(vectors).float())
+    numbers = torch.tensor([vocabulary.numbers[word] for word in words], dtype=torch.long)
+    model.start_from(numbers, torch.from_numpy(vectors).float())
 
 
 def _tuning_texts(texts: pl.DataFrame) -> pl.DataFrame:

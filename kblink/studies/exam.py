@@ -8,7 +8,7 @@ import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.evaluation.metrics import Metric, rank_metrics
-from kblink.mapping.ms_lstm_build import TextMapper
+from kblink.mapping.stored_ms_lstm import StoredMsLstm
 from kblink.search import nearest, quantise
 from kblink.space.carrying import exam_texts
 from kblink.space.texts import protocol_definitions
@@ -51,6 +51,4 @@ class Exam:
         return marked
 
     def sit_lstm(self, model: str, folder: Path, space: Path) -> dict[str, pl.DataFrame]:
-        mapper = TextMapper.load(folder)
-        mapper.model.to(self._device)
-        return self.sit(model, mapper.points, Space.load(space).entity_vectors)
+        return self.sit(model, StoredMsLstm(folder).points, Space.load(space).entity_vectors)

@@ -2,6 +2,8 @@
 
 import itertools
 import shutil
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -23,6 +25,11 @@ def test_the_default_profile_matches_meanings(copied):
     assert [answer.match_id for answer in answers[:3]] == ["AIL:40", "AIL:21", "AIL:50"]
     assert answers[1].match_evidence.startswith("close in meaning to")
     assert kb.map("xqzzv wrrkp").match_status != "accept"
+    code = (
+        "import sys, kblink; kb = kblink.open(sys.argv[1], 'ail');"
+        "kb.map('fever'); kb.map('fever', model='ms-lstm'); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, copied.root], check=True)
 
 
 def test_adapting_teaches_the_encoder_the_kbs_own_words(place):

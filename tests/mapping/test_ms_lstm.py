@@ -14,6 +14,7 @@ from kblink.mapping.ms_lstm import (
     sense_probabilities,
 )
 from kblink.mapping.ms_lstm_training import Schedule, mean_squared_error, predict, train
+from kblink.mapping.stored_ms_lstm import StoredMsLstm, Vocabulary, store_ms_lstm
 from kblink.search import nearest, quantise
 
 TEXTS = [[1, 2], [2, 1], [3], [1, 3, 4], [4, 4, 2, 1]]
@@ -111,6 +112,20 @@ def test_one_word_and_no_word_give_no_nan():
     assert np.isfinite(one).all()
     assert one.any()
     assert not none.any()
+
+
+@pytest.mark.parametrize("senses", [1, 3])
+def test_the_stored_model_answers_as_the_trained_one(tmp_path, senses):
+    model, words = small_model(senses), ["ant", "bee", "cow", "dog"]
+    with torch.no_grad():
+        for values in model.parameters():
+            values.normal_()
+    weights = {name: values.numpy() for name, values in model.state_dict().items()}
+    store_ms_lstm(tmp_path, Vocabulary(words), {"senses": senses}, weights)
+    texts = [" ".join(words[number - 1] for number in text) for text in TEXTS]
+    assert StoredMsLstm(tmp_path).points([*texts, "unknown"]) == pytest.approx(
+        predict(model.double(), [*TEXTS, []]), abs=1e-9
+    )
 
 
 def test_early_stopping_returns_to_the_best_epoch():

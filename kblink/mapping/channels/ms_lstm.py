@@ -11,6 +11,7 @@ from kblink.mapping.channels.base import Channel, Feature, Proposal, Standing, f
 from kblink.mapping.hubness import crowding, discounted, paying
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
+from kblink.mapping.stored_ms_lstm import StoredMsLstm
 from kblink.search import nearest, paired_cosines, quantise
 from kblink.space.texts import DESCRIPTIONS
 from kblink.space.vectors import Space
@@ -28,13 +29,11 @@ class MsLstm(Channel):
 
     @classmethod
     def store(cls, step: Step, rows: pl.DataFrame) -> None:
-        from kblink.mapping.ms_lstm_build import TextMapper
-
         step.progress("measuring MS-LSTM's hubs")
         trained = rows.filter(pl.col("trained") > 0)
         lucky = pl.int_range(pl.len()).shuffle(step.settings.seed) < _HUB_TEXTS
         sample = trained.filter(lucky.over(pl.col("kind").is_in(DESCRIPTIONS)))
-        points = quantise(TextMapper.load(step.inputs["ms_lstm"]).points(sample["text"].to_list()))
+        points = quantise(StoredMsLstm(step.inputs["ms_lstm"]).points(sample["text"].to_list()))
         targets = quantise(Space.load(step.inputs["entity_vectors"]).entity_vectors)
         discounts = step.settings.hub_discount * crowding(
             points, sample["entity"].to_numpy(), targets
@@ -42,10 +41,8 @@ class MsLstm(Channel):
         save_file({"discounts": discounts}, step.output / "hubs.safetensors")
 
     def __init__(self, view: View) -> None:
-        from kblink.mapping.ms_lstm_build import TextMapper
-
         super().__init__(view)
-        self._model = TextMapper.load(view.outputs["ms_lstm"])
+        self._model = StoredMsLstm(view.outputs["ms_lstm"])
         self.targets = discounted(
             quantise(Space.load(view.outputs["entity_vectors"]).entity_vectors),
             load_file(view.outputs["mapper"] / "hubs.safetensors")["discounts"],
