@@ -138,7 +138,9 @@ def _answer_table(
     return pl.DataFrame(
         {
             "text": [example.query.text for example in examples],
-            "wanted": [" | ".join(entities.names[n] for n in sorted(e.answers)) for e in examples],
+            "wanted": [
+                " | ".join(sorted({entities.names[n] for n in e.answers})) for e in examples
+            ],
             "answer": pl.Series([match.match_name for match in matches], dtype=pl.String),
             "confidence": [match.match_confidence for match in matches],
             "status": [match.match_status for match in matches],

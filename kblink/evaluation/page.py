@@ -125,7 +125,10 @@ def _tables(metrics: list[Metric]) -> list[dict[str, Any]]:
                 "meaning": "Only the texts that no training label has."
                 if part == "unseen"
                 else _PROTOCOLS[metric.protocol],
-                "columns": list(dict.fromkeys(name for row in rows.values() for name in row)),
+                "columns": sorted(
+                    dict.fromkeys(name for row in rows.values() for name in row),
+                    key=lambda name: not name.startswith("top-"),
+                ),
                 "rows": rows,
                 "intervals": {
                     model: wilson_interval(row["top-1"].value, row["top-1"].n)
