@@ -8,7 +8,7 @@ whole number below 2^24, which float32 holds exactly.
 import numpy as np
 
 SCALE = 2048
-_SCORES_IN_MEMORY, _LEAST_TOGETHER = 4_000_000, 64
+_SCORES_IN_MEMORY, _QUERIES_TOGETHER = 4_000_000, 512
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -41,11 +41,22 @@ def nearest(
     rows = np.tile(np.arange(k), (len(queries), 1))
     scores = np.zeros((len(queries), k), dtype=np.float32)
     asked = np.flatnonzero(queries.any(axis=1) & (k > 0))
-    together = max(_LEAST_TOGETHER, _SCORES_IN_MEMORY // max(1, len(index)))
-    for start in range(0, len(asked), together):
-        part = asked[start : start + together]
-        rows[part], scores[part] = highest(queries[part] @ index.T, k)
+    for start in range(0, len(asked), _QUERIES_TOGETHER):
+        part = asked[start : start + _QUERIES_TOGETHER]
+        rows[part], scores[part] = _by_stretches(queries[part], index, k)
     return rows, scores / SCALE**2
+
+
+def _by_stretches(queries: np.ndarray, index: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Reading the index from memory is the slow part, so many queries share each stretch of it."""
+    length, rows, scores = _SCORES_IN_MEMORY // len(queries), [], []
+    for start in range(0, len(index), length):
+        stretch = index[start : start + length]
+        columns, products = highest(queries @ stretch.T, min(k, len(stretch)))
+        rows.append(start + columns)
+        scores.append(products)
+    best, products = highest(np.hstack(scores), k)
+    return np.take_along_axis(np.hstack(rows), best, axis=1), products
 
 
 def highest(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,11 +7,11 @@ from kblink.mapping.tfidf import Overlap, Postings, paired_products
 from kblink.search import nearest, quantise
 
 
-@pytest.mark.parametrize("size", [1, 5, 300, 1000])
+@pytest.mark.parametrize("size", [1, 5, 300, 7820])
 def test_nearest_is_a_stable_sort(size):
     random = np.random.default_rng(0)
     index = quantise(random.normal(size=(50, 8)))[random.integers(50, size=size)]
-    queries = quantise(np.vstack([random.normal(size=(9, 8)), np.zeros(8)]))
+    queries = quantise(np.vstack([random.normal(size=(520, 8)), np.zeros(8)]))
     wanted = np.argsort(-queries @ index.T, axis=1, kind="stable")[:, :20]
     assert (nearest(queries, index, 20)[0] == wanted).all()
 
