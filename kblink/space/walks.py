@@ -40,33 +40,29 @@ class Graph(NamedTuple):
 
 
 @numba.njit(cache=True)
-def next_node(graph: Graph, node: int, lambda_: float, random: np.random.Generator) -> int:
-    """Eq. 2: with probability λ a textual node by its TF-IDF, else a uniform entity."""
-    first_entity, last_entity = graph.entity_offsets[node], graph.entity_offsets[node + 1]
-    first_text, last_text = graph.text_offsets[node], graph.text_offsets[node + 1]
-    has_entities, has_texts = last_entity > first_entity, last_text > first_text
-    if has_texts and (not has_entities or random.random() < lambda_):
-        low, high = graph.cumulative_tfidf[first_text], graph.cumulative_tfidf[last_text]
-        inner = graph.cumulative_tfidf[first_text + 1 : last_text]
-        chosen = np.searchsorted(inner, low + random.random() * (high - low), side="right")
-        return graph.text_neighbours[first_text + chosen]
-    if has_entities:
-        chosen = int(random.random() * (last_entity - first_entity))
-        return graph.entity_neighbours[first_entity + chosen]
-    return END
-
-
-@numba.njit(cache=True)
 def walk(
     graph: Graph, starts: np.ndarray, length: int, lambda_: float, random: np.random.Generator
 ) -> np.ndarray:
-    """One row of nodes for each start."""
+    """A row of nodes for each start.
+
+    Eq. 2: with probability λ the next is a textual node by its TF-IDF, else a uniform entity.
+    """
+    entity_offsets, entities, text_offsets, texts, cumulative = graph
     walks = np.full((len(starts), length), END, dtype=np.int32)
     for row in range(len(starts)):
         node = starts[row]
         for position in range(length):
-            if node == END:
-                break
             walks[row, position] = node
-            node = next_node(graph, node, lambda_, random)
+            first_entity, last_entity = entity_offsets[node], entity_offsets[node + 1]
+            first_text, last_text = text_offsets[node], text_offsets[node + 1]
+            has_entities, has_texts = last_entity > first_entity, last_text > first_text
+            if has_texts and (not has_entities or random.random() < lambda_):
+                low, high = cumulative[first_text], cumulative[last_text]
+                drawn = low + random.random() * (high - low)
+                chosen = np.searchsorted(cumulative[first_text + 1 : last_text], drawn, "right")
+                node = texts[first_text + chosen]
+            elif has_entities:
+                node = entities[first_entity + int(random.random() * (last_entity - first_entity))]
+            else:
+                break
     return walks
