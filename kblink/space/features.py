@@ -42,12 +42,14 @@ def features_of(text: str) -> list[str]:
 def tfidf(texts: pl.DataFrame, settings: Features, threads: int = 1) -> pl.DataFrame:
     """An entity's texts are one document. The weight is tf · ln((N + 1) / df)."""
     import duckdb
+    import pyarrow as pa
 
-    split = pl.Series("terms", [terms(text) for text in texts["text"]], dtype=pl.List(pl.String))
+    split = pa.array(map(terms, texts["text"]), pa.list_(pa.string()))
+    table = pa.table({"entity_id": texts["entity_id"].to_arrow(), "terms": split})
     parameters = settings.model_dump() | {"entities": texts["entity_id"].n_unique()}
     with duckdb.connect(config={"threads": threads}) as connection:
         connection.execute("SET enable_progress_bar = false")
-        connection.register("texts", texts.select("entity_id", split).to_arrow())
+        connection.register("texts", table)
         return connection.sql(_TFIDF, params=parameters).pl()
 
 
