@@ -11,7 +11,8 @@ from typing import Any
 Names = list[tuple[str, str, str]]
 """Entity id, text and kind."""
 
-_IRI = "https://example.org/"
+_IRI = "http://purl.obolibrary.org/obo/HP_"
+"""Any prefix that text2term knows: with another, it would spend time on a message for each row."""
 
 
 def gilda(names: Names, texts: list[str], depth: int) -> list[list[str]]:
