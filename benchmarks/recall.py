@@ -11,7 +11,7 @@ import kblink
 from benchmarks import harness
 from benchmarks.phrases import distinct_phrases
 from kblink.cells import DEPTH, Cells, Neighbours
-from kblink.mapping import tfidf
+from kblink.mapping import postings
 from kblink.mapping.stored_encoder import open_encoder
 from kblink.search import quantise
 from kblink.space.texts import NAMES
@@ -22,8 +22,8 @@ from kblink.workspace.releases import all_releases
 def pruned_terms(runs: Path, data: Path) -> None:
     """The whole rankings of `fast`, on the HPO of `benchmarks.speed`."""
     phrases, rankings, table = distinct_phrases(data, 3000), [], []
-    for name, budget in {"every term": 2**40, "pruned": tfidf.POSTINGS_READ}.items():
-        tfidf.POSTINGS_READ = budget
+    for name, budget in {"every term": 2**40, "pruned": postings.POSTINGS_READ}.items():
+        postings.POSTINGS_READ = budget
         kb = kblink.open(runs / "speed" / "fast", "hpo")
         kb.map("a first phrase")
         started = time.process_time()

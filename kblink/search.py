@@ -61,15 +61,21 @@ def _by_stretches(queries: np.ndarray, index: np.ndarray, k: int) -> tuple[np.nd
 
 def highest(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns of each row's k highest scores, and those scores. The lower column wins a tie."""
+    row, column = contenders(scores, k)
+    order = np.argsort((row << 32) - scores[row, column].astype(np.int64), kind="stable")
+    best = column[order[np.searchsorted(row, np.arange(len(scores)))[:, None] + np.arange(k)]]
+    return best, np.take_along_axis(scores, best, axis=1)
+
+
+def contenders(scores: np.ndarray, k: int, least: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Where each row's k highest scores are, if they reach `least`, and a few more."""
     # The k-th highest among the maxima of some groups of columns rules out nearly all the rest.
     groups = min(scores.shape[1], max(256, 8 * k))
     whole = scores[:, : scores.shape[1] // groups * groups]
     maxima = whole.reshape(len(scores), -1, groups).max(axis=1)
     floors = np.partition(maxima, -k, axis=1)[:, -k, None]
-    row, column = np.divmod(np.flatnonzero(scores >= floors), scores.shape[1])
-    order = np.argsort((row << 32) - scores[row, column].astype(np.int64), kind="stable")
-    best = column[order[np.searchsorted(row, np.arange(len(scores)))[:, None] + np.arange(k)]]
-    return best, np.take_along_axis(scores, best, axis=1)
+    floors = floors if least is None else np.maximum(floors, least)
+    return np.divmod(np.flatnonzero(scores >= floors), scores.shape[1])
 
 
 def nearest_with_torch(

@@ -17,7 +17,7 @@ from kblink.mapping.lessons import Example, labelled_examples, text_examples
 from kblink.mapping.mapper import Mapper
 from kblink.mapping.model import HYBRID
 from kblink.mapping.pairs import phrase_of
-from kblink.mapping.tfidf import Postings
+from kblink.mapping.postings import Postings
 from kblink.results import Match, Query
 from kblink.space.carrying import exam_texts
 from kblink.space.texts import (

@@ -7,13 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from safetensors.numpy import load_file, save_file
 from scipy import sparse
-from sparse_dot_topn import sp_matmul_topn
 
-from kblink.ragged import distinct, offsets_of, owners, select
+from kblink.ragged import distinct, owners, select
 from kblink.sparse_rows import row_sums, scaled, unit_rows, with_data
-
-POSTINGS_READ, _ROWS_PER_POSTING = 9000, 16
-"""A search stops adding terms after so many rows, and one more for each 16 that are searched."""
 
 
 class Terms(NamedTuple):
@@ -100,36 +96,6 @@ class Overlap:
     def product(self, phrases: sparse.csr_array, found: np.ndarray) -> np.ndarray:
         """For each pair, the sum of what was found, weighted by any form of the same phrases."""
         return np.bincount(self._pair, phrases.data[self._entries] * found, self._pairs)
-
-
-class Postings:
-    """Some rows of a matrix, stored by term."""
-
-    def __init__(self, rows: sparse.csr_array) -> None:
-        self._by_term = sparse.csr_matrix(rows.T)
-        self._lengths = np.diff(self._by_term.indptr)
-        self._budget = POSTINGS_READ + rows.shape[0] // _ROWS_PER_POSTING
-
-    def top(self, phrases: sparse.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The k rows with the highest product for each phrase, best first, as phrases and rows."""
-        # sparse_dot_topn copies all the indices that it is given, so it gets only the terms in use.
-        used, columns = np.unique(phrases.indices, return_inverse=True)
-        if not self._lengths[used].any():
-            return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
-        shape = phrases.shape[0], len(used)
-        asked = sparse.csr_matrix((phrases.data, columns, phrases.indptr), shape=shape)
-        top = sp_matmul_topn(asked, self._by_term[used], top_n=k, sort=True)
-        return owners(top.indptr), top.indices
-
-    def rarest(self, phrases: sparse.csr_array) -> sparse.csr_array:
-        """The phrases without their commonest terms, which cost a search most and tell it least."""
-        phrase, lengths = owners(phrases.indptr), self._lengths[phrases.indices]
-        order = np.argsort(phrase << 32 | lengths, kind="stable")
-        spent = np.cumsum(lengths[order], dtype=np.int64) - lengths[order]
-        kept = np.empty(len(order), dtype=bool)
-        kept[order] = spent - spent[phrases.indptr[phrase]] < self._budget
-        offsets = offsets_of(kept)[phrases.indptr].astype(np.int32)
-        return sparse.csr_array((phrases.data[kept], phrases.indices[kept], offsets), phrases.shape)
 
 
 def _counts(terms: Terms, columns: np.ndarray, width: int) -> sparse.csr_array:

@@ -3,8 +3,10 @@ import pytest
 from scipy import sparse
 
 from kblink.cells import Cells, Neighbours
-from kblink.mapping.tfidf import Overlap, Postings, paired_products
+from kblink.mapping.postings import LongPostings, Postings
+from kblink.mapping.tfidf import Overlap, paired_products
 from kblink.search import nearest, quantise
+from kblink.sparse_rows import unit_rows
 
 
 @pytest.mark.parametrize("size", [1, 5, 300, 7820])
@@ -45,3 +47,16 @@ def test_a_search_drops_only_the_commonest_terms():
     postings = Postings(sparse.csr_array(np.arange(30_000)[:, None] < lengths, dtype=np.float32))
     phrases = sparse.csr_array(np.array([[1, 1, 1], [0, 0, 1], [0, 0, 0]], dtype=np.float32))
     assert postings.rarest(phrases).toarray().tolist() == [[1, 1, 0], [0, 0, 1], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("size", [1, 7, 3000])
+def test_long_postings_rank_by_the_coarse_product_and_give_only_rows_that_share_a_term(size):
+    random = np.random.default_rng(0)
+    rows, phrases = (
+        unit_rows(sparse.random_array((n, 60), density=0.08, rng=random).tocsr())
+        for n in (size, 800)
+    )
+    scores = np.floor(phrases.toarray() * 255) @ np.floor(rows.toarray() * 255).T
+    best = np.argsort(-scores, axis=1, kind="stable")[:, :10]
+    wanted = [(at, row) for at, ranking in enumerate(best) for row in ranking if scores[at, row]]
+    assert list(zip(*LongPostings(rows).top(phrases, 10), strict=True)) == wanted

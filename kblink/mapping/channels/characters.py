@@ -10,7 +10,8 @@ from scipy import sparse
 from kblink.mapping.channels.base import Channel, Feature, Proposal, Standing, first_distinct
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.mapping.tfidf import Postings, Terms, Tfidf, paired_products
+from kblink.mapping.postings import LongPostings
+from kblink.mapping.tfidf import Terms, Tfidf, paired_products
 from kblink.space.texts import DESCRIPTIONS
 from kblink.step import Step
 from kblink.text.normal_forms import plain_words, same_words
@@ -49,7 +50,7 @@ class Characters(Channel):
         self._tfidf = Tfidf.load(view.outputs["mapper"] / "characters.safetensors")
         self._vectors = self._tfidf.weighted(self._tfidf.counts)
         self._searched = [
-            (rows, Postings(self._vectors[rows]))
+            (rows, LongPostings(self._vectors[rows]))
             for rows in (view.groups["names"], view.groups["labels"])
             if len(rows)
         ]

@@ -12,7 +12,8 @@ from kblink.mapping.channels.base import Channel, Feature, Proposal, first_disti
 from kblink.mapping.index import View
 from kblink.mapping.lookup import hashes
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.mapping.tfidf import Overlap, Postings, Terms, Tfidf
+from kblink.mapping.postings import Postings
+from kblink.mapping.tfidf import Overlap, Terms, Tfidf, paired_products
 from kblink.sparse_rows import presence, with_data
 from kblink.step import Step
 from kblink.text.normal_forms import plain_words, stem
@@ -133,5 +134,5 @@ class Words(Channel):
             yield int(at), f"shares words with {self.view.quote(closest[at])}"
 
     def _cosines(self, read: Read, pairs: Pairs) -> np.ndarray:
-        texts = Overlap(read.vectors, *pairs.texts("all"))
-        return texts.product(read.vectors, texts.found_in(self._index.rows.vectors))
+        phrase, rows = pairs.texts("all")
+        return paired_products(read.vectors, phrase, self._index.rows.vectors, rows)
