@@ -63,7 +63,6 @@ def throughput(workspace: Path, phrases: list[str], profile: str, peers: str) ->
     """Whole commands. The peers get the names ready made, and the encoder's get their vectors."""
     pl.DataFrame({"text": phrases}).write_csv(workspace / "phrases.csv")
     files = "--input", workspace / "phrases.csv", "--output", workspace / "answers.csv"
-    ours = harness.kblink(workspace, "map", "hpo", *files).seconds
     outputs = harness.live_outputs(workspace, "hpo")
     names = load_texts(outputs["texts"]).filter(pl.col("kind").is_in(NAMES))
     request = {"names": names["entity_id", "text", "kind"].rows(), "texts": phrases, "depth": 5}
@@ -74,8 +73,12 @@ def throughput(workspace: Path, phrases: list[str], profile: str, peers: str) ->
         request["folder"], command = str(outputs["encoder"]), [sys.executable, "encoder"]
     command.insert(1, str(Path(__file__).with_name("peers.py")))
     asked = json.dumps(request)
-    theirs = _seconds(lambda: subprocess.check_output(command, input=asked, text=True))
-    return {"kblink": len(phrases) / ours, "peer": len(phrases) / theirs}
+    ours, theirs = [], []
+    for _ in range(3):  # In turns, as a virtual machine's speed drifts.
+        ours.append(harness.kblink(workspace, "map", "hpo", *files).seconds)
+        theirs.append(_seconds(lambda: subprocess.check_output(command, input=asked, text=True)))
+    runs = {"kblink": ours, "peer": theirs}
+    return {name: len(phrases) / statistics.median(runs[name]) for name in runs} | {"seconds": runs}
 
 
 def latency(workspace: Path, phrases: list[str]) -> dict[str, Any]:
