@@ -67,7 +67,9 @@ def highest(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     return best, np.take_along_axis(scores, best, axis=1)
 
 
-def contenders(scores: np.ndarray, k: int, least: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def contenders(
+    scores: np.ndarray, k: int, least: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Where each row's k highest scores are, if they reach `least`, and a few more."""
     # The k-th highest among the maxima of some groups of columns rules out nearly all the rest.
     groups = min(scores.shape[1], max(256, 8 * k))

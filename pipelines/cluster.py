@@ -67,7 +67,7 @@ def work(queue: str, concurrency: int) -> None:
 
 def _prepare() -> None:
     if not all(map(find_spec, ("dagster_celery", "dagster_postgres", "redis"))):
-        raise KblinkError("Celery needs an extra. In kblink's folder: pip install '.[celery]'")
+        raise KblinkError("Celery needs an extra: install kblink again, with [celery] after it.")
     examples = {REDIS: "redis://HOST:6379/0", POSTGRES: "postgresql://USER:PASSWORD@HOST/DATABASE"}
     for name, example in examples.items():
         if not os.environ.get(name):

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -73,6 +74,8 @@ def ui(
     environment = os.environ | {"DAGSTER_HOME": home, ENVIRONMENT_VARIABLE: root, "PATH": path}
     say(f"Starting the Dagster UI at http://127.0.0.1:{port}. Ctrl-C stops it.")
     arguments = ["dev", "--workspace", "workspace.yaml", "--host", "127.0.0.1", "--port", str(port)]
+    # A shell's background job ignores SIGINT, and Dagster would then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, "-m", "dagster", *arguments], environment)
 
 
@@ -108,7 +111,8 @@ def _summarise(store: "Store") -> None:
     ).str.contains("seen")
     for shown in (metrics.filter(headline), metrics.filter(task="classify").drop("n")):
         if len(shown):
-            table = shown.with_columns(pl.col("value").round(3)).pivot("metric", values="value")
+            table = shown.with_columns(pl.col("value").cast(pl.Decimal(4, 3), strict=False))
+            table = table.pivot("metric", values="value")
             print_table(table.columns, table.rows())
     if "mapper" in outputs:
         basis = Output.load(outputs["mapper"]).summary.facts["calibrated on"]

@@ -80,7 +80,7 @@ def build_mapper(step: Step) -> Summary:
         facts={
             "indexed texts": len(rows),
             "channels": ", ".join(consulted),
-            "trained on": " and ".join(taught) or "nothing: it has default weights",
+            "trained on": " and ".join(taught) or "no examples, so it has the default weights",
             "calibrated on": basis,
             "accepts from": round(calibration.threshold, 4),
         },
