@@ -1,6 +1,9 @@
 """Each approximate search against the exact one, on KBs that other benchmarks have built."""
 
 import time
+import timeit
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +13,14 @@ from safetensors.numpy import load_file
 import kblink
 from benchmarks import harness
 from benchmarks.phrases import distinct_phrases
-from kblink.cells import DEPTH, Cells, Neighbours
-from kblink.mapping import postings
+from kblink.mapping import neighbours, postings
 from kblink.mapping.stored_encoder import open_encoder
-from kblink.search import quantise
+from kblink.search import nearest, quantise
 from kblink.space.texts import NAMES
 from kblink.workspace.config import Workspace
 from kblink.workspace.releases import all_releases
+
+DEPTH = 20
 
 
 def pruned_terms(runs: Path, data: Path) -> None:
@@ -35,32 +39,41 @@ def pruned_terms(runs: Path, data: Path) -> None:
     harness.print_markdown(["search", "recall at 1", f"at {DEPTH}", "ms in a batch"], table)
 
 
-def encoder_cells(runs: Path, data: Path) -> None:
-    """On the WordNet of `benchmarks.mapping`."""
+def rough_vectors(runs: Path, data: Path) -> None:
+    """On the WordNet of `benchmarks.mapping`, and on samples of its names."""
     task = "reverse_dictionary"
     store = Workspace.find(runs / "mapping" / task).store(task)
     outputs = next(r.folders(store) for r in all_releases(store) if "encoder" in r.outputs)
     vectors = load_file(outputs["encoder"] / "vectors.safetensors")["vectors"].astype(np.float32)
     rows = np.flatnonzero(pl.read_parquet(outputs["mapper"] / "index.parquet")["kind"].is_in(NAMES))
-    cells = Cells(**load_file(outputs["mapper"] / "names.cells.safetensors"))
     described = pl.read_csv(Path(__file__).with_name("descriptions.tsv"), separator="\t")
     texts = described["description"].to_list() + distinct_phrases(data, 272)
-    queries = quantise(open_encoder(outputs["encoder"], 1)(texts))
-    exact, table = None, []
-    for name, chosen in {"exact": None, "cells": cells}.items():
-        search, started = Neighbours(vectors, rows, chosen), time.process_time()
-        found, together = search(queries, DEPTH), time.process_time()
-        for query in queries[:20]:
-            search(query[None], DEPTH)
-        seconds = (together - started) / len(queries), (time.process_time() - together) / 20
-        exact = found if exact is None else exact
-        recall = np.mean([np.isin(*both).mean() for both in zip(found, exact, strict=True)])
-        table.append([name, f"{recall:.3f}", *(f"{1000 * each:.1f}" for each in seconds)])
-    harness.print_markdown([f"{len(rows):,} names", "recall", "ms in a batch", "ms alone"], table)
+    queries, table = quantise(open_encoder(outputs["encoder"], 1)(texts)), []
+    neighbours.APPROXIMATE_FROM = 0
+    for size in (2000, 5000, 10_000, 40_000, len(rows)):
+        index = vectors[np.random.default_rng(0).choice(rows, size, replace=False)]
+        rough = neighbours.Neighbours(index, np.arange(size), outputs["mapper"], 1)
+        exact = partial(_exact, index)
+        both = zip(rough(queries, DEPTH), exact(queries, DEPTH), strict=True)
+        recall = np.mean([np.isin(*pair).mean() for pair in both])
+        costs = [
+            f"{_milliseconds(exact, asked):.2f}, {_milliseconds(rough, asked):.2f}"
+            for asked in (queries, queries[:1])
+        ]
+        table.append([f"{size:,}", f"{recall:.4f}", *costs])
+    harness.print_markdown(["names", "recall", "ms in a batch: exact, int8", "ms alone"], table)
+
+
+def _exact(index: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
+    return nearest(queries, index, k)[0]
+
+
+def _milliseconds(search: Callable[[np.ndarray, int], object], queries: np.ndarray) -> float:
+    return 1000 * min(timeit.repeat(lambda: search(queries, DEPTH), number=1)) / len(queries)
 
 
 def main() -> None:
-    tasks = {"tfidf": pruned_terms, "encoder": encoder_cells}
+    tasks = {"tfidf": pruned_terms, "encoder": rough_vectors}
     options = harness.parser(__doc__, list(tasks)).parse_args()
     for task in options.task or tasks:
         tasks[task](options.runs, options.data)

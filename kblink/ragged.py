@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-_TOKENS_IN_A_BATCH = {"cpu": 1024, "cuda": 65_536}
+_TOKENS_IN_A_BATCH = {"int8": 256, "cpu": 1024, "cuda": 65_536}
+"""With products in int8, the work between them counts, and is quickest within the cache."""
 
 
 def distinct(numbers: np.ndarray) -> np.ndarray:

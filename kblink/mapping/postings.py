@@ -9,7 +9,7 @@ from kblink.search import contenders
 
 POSTINGS_READ, _ROWS_PER_POSTING = 9000, 16
 """A search stops adding terms after so many rows, and one more for each 16 that are searched."""
-_SCORES_IN_CACHE = 2**20
+_SCORES_IN_CACHE = 2**19
 
 
 class Postings:
@@ -63,7 +63,7 @@ class LongPostings(Postings):
             read.data *= np.repeat(weights[terms], np.diff(read.indptr))
             parts = read.data, read.indices, read.indptr[offsets - offsets[0]]
             scores = sparse.csr_array(parts, shape=(len(offsets) - 1, rows)).toarray()
-            phrase, row = contenders(scores, min(k, rows), least=1)
+            phrase, row, _ = contenders(scores, k, np.ones((len(scores), 1), dtype=scores.dtype))
             found.append((start + phrase, row, scores[phrase, row]))
         phrase, row, score = map(np.concatenate, zip(*found, strict=True))
         kept = np.arange(len(phrase)) - np.searchsorted(phrase, phrase) < k

@@ -32,6 +32,11 @@ def _unescape(text: pl.Series) -> pl.Series:
 
 def _rewritten(frame: pl.DataFrame, rewrite: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
     """The header is users' text as much as the cells are."""
-    names = rewrite(pl.Series(frame.columns, dtype=pl.String))
-    columns = (rewrite(c.rename("v")) if c.dtype == pl.String else c for c in frame)
+
+    def rewritten(column: pl.Series) -> pl.Series:
+        affected = column.dtype == pl.String and column.str.contains(_FORMULA).any()
+        return rewrite(column) if affected else column
+
+    names = rewritten(pl.Series(frame.columns, dtype=pl.String))
+    columns = (rewritten(column.rename("v")) for column in frame)
     return pl.DataFrame(dict(zip(names, columns, strict=True)))

@@ -13,25 +13,34 @@ from kblink.search import unit
 from kblink.text.encoder import encode
 
 if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
     from sentence_transformers import SentenceTransformer
+
+WEIGHT_STEPS = 63
+"""Seven bits: without VNNI, a CPU adds pairs of products in 16 bits, where eight would overflow."""
+ZERO = 128
+"""The other side of a product is unsigned, and this stands for its zero."""
 
 _GRAPH, _TOKENIZER = "model.onnx", "tokenizer.json"
 _LEAST_AGREEMENT = 0.98
 
 
+def open_graph(path: Path, threads: int) -> "InferenceSession":
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Else it reports to its makers.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Threads that spin while they wait would take the cores from the work that follows.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
 class Int8Encoder:
     def __init__(self, folder: Path, threads: int) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Else it reports to its makers.
-        import onnxruntime
         from tokenizers import Tokenizer
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        # Threads that spin while they wait would take the cores from the search that follows.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(
-            folder / _GRAPH, options, providers=["CPUExecutionProvider"]
-        )
+        self._session = open_graph(folder / _GRAPH, threads)
         self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
 
     def __call__(
@@ -41,7 +50,7 @@ class Int8Encoder:
         ids = [self._tokenizer.encode(text).ids for text in texts]
         size, done = self._session.get_outputs()[0].shape[-1], 0
         vectors = np.zeros((len(texts), size), dtype=np.float32)
-        for rows in equal_length_batches(np.array(list(map(len, ids))), "cpu"):
+        for rows in equal_length_batches(np.array(list(map(len, ids))), "int8"):
             vectors[rows] = self._session.run(None, {"ids": np.array([ids[r] for r in rows])})[0]
             done += len(rows)
             if progress:

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
+
+from kblink.text.int8_encoder import WEIGHT_STEPS, ZERO
 
 _OPSET, _IR_VERSION = 23, 11
 _RUNTIME = "com.microsoft"
 """The domain of ONNX Runtime's own operators."""
-_WEIGHT_STEPS = 63
-"""Seven bits: without VNNI, a CPU adds pairs of products in 16 bits, where eight would overflow."""
 
 
 def bert_graph(weights: Mapping[str, np.ndarray], config: Any, *, first_token: bool) -> ModelProto:
@@ -26,11 +26,27 @@ def bert_graph(weights: Mapping[str, np.ndarray], config: Any, *, first_token: b
     pooled = graph.pooled(states, first_token)
     ids = helper.make_tensor_value_info("ids", TensorProto.INT64, ["texts", "tokens"])
     output = helper.make_tensor_value_info(pooled, TensorProto.FLOAT, ["texts", config.hidden_size])
-    return helper.make_model(
-        helper.make_graph(graph.nodes, "bert", [ids], [output], graph.constants),
-        opset_imports=[helper.make_opsetid("", _OPSET), helper.make_opsetid(_RUNTIME, 1)],
-        ir_version=_IR_VERSION,
+    return _model(helper.make_graph(graph.nodes, "bert", [ids], [output], graph.constants))
+
+
+def product_graph() -> ModelProto:
+    """The product of the matrices `left` and `right`."""
+    left, right, product = (
+        helper.make_tensor_value_info(name, kind, [None, None])
+        for name, kind in [
+            ("left", TensorProto.UINT8),
+            ("right", TensorProto.INT8),
+            ("product", TensorProto.INT32),
+        ]
     )
+    node = helper.make_node("MatMulInteger", ["left", "right", "zero"], ["product"])
+    zero = numpy_helper.from_array(np.array(ZERO, dtype=np.uint8), "zero")
+    return _model(helper.make_graph([node], "product", [left, right], [product], [zero]))
+
+
+def _model(graph: GraphProto) -> ModelProto:
+    opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_RUNTIME, 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
 
 class _Graph:
@@ -75,12 +91,14 @@ class _Graph:
     def _linear(self, inputs: str, *names: str) -> list[str]:
         """The outputs of some linear layers that share their inputs."""
         peak = self._op("ReduceMax", self._op("Abs", inputs), np.array([-1]))
-        step, zero = np.float32(1 / 127), np.uint8(128)
-        whole = self._op("QuantizeLinear", self._op("Div", inputs, peak), step, zero)
+        step, zero = np.float32(1 / (ZERO - 1)), np.uint8(ZERO)
+        zeros = self._op("Expand", zero, self._op("Shape", peak))
+        by_token = {"axis": -1, "block_size": self._weights[f"{names[0]}.weight"].shape[1]}
+        whole = self._op("QuantizeLinear", inputs, self._op("Mul", peak, step), zeros, **by_token)
         outputs = []
         for name in names:
             matrix = self._weights[f"{name}.weight"]
-            steps = np.maximum(np.abs(matrix).max(axis=1), 1e-9) / _WEIGHT_STEPS
+            steps = np.maximum(np.abs(matrix).max(axis=1), 1e-9) / WEIGHT_STEPS
             operands = whole, np.rint(matrix.T / steps).astype(np.int8), step, steps, zero
             product = self._op("MatMulIntegerToFloat", *operands, domain=_RUNTIME)
             bias = self._weights[f"{name}.bias"]

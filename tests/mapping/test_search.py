@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from kblink.cells import Cells, Neighbours
+from kblink.mapping.hubness import discounted, paying
+from kblink.mapping.neighbours import Neighbours, store_product
 from kblink.mapping.postings import LongPostings, Postings
 from kblink.mapping.tfidf import Overlap, paired_products
 from kblink.search import nearest, quantise
 from kblink.sparse_rows import unit_rows
 
 
-@pytest.mark.parametrize("size", [1, 5, 300, 7820])
+@pytest.mark.parametrize("size", [1, 5, 21, 300, 7820, 16_001])
 def test_nearest_is_a_stable_sort(size):
     random = np.random.default_rng(0)
     index = quantise(random.normal(size=(50, 8)))[random.integers(50, size=size)]
@@ -18,18 +19,19 @@ def test_nearest_is_a_stable_sort(size):
     assert (nearest(queries, index, 20)[0] == wanted).all()
 
 
-def test_cells_find_nearly_all_neighbours_whatever_the_batch():
+@pytest.mark.parametrize("shared", [0, 5])
+def test_a_large_index_gives_the_exact_neighbours_whatever_the_batch(tmp_path, shared):
     random = np.random.default_rng(0)
-    centres = random.normal(size=(60, 16))
-    points = quantise(centres[random.integers(60, size=9000)] + random.normal(0, 0.7, (9000, 16)))
-    index, trial, queries = np.split(points, [8400, 8700])
-    cells, rows = Cells.fit(index, trial), np.arange(100, len(index))
-    assert cells.probes < len(cells.centres) / 3
-    search = Neighbours(index, rows, cells)
-    found, exact = search(queries, 20), Neighbours(index, rows)(queries, 20)
-    assert 0.99 <= np.mean([np.isin(*both).mean() for both in zip(found, exact, strict=True)]) < 1
+    points = quantise(random.normal(size=(17_020, 64)) + shared * random.normal(size=64))
+    index = discounted(points[:16_500], random.uniform(0, 0.02, 16_500))
+    index[1::2] = index[::2]  # A tie goes to the lower row.
+    queries, rows = paying(points[16_500:]), np.arange(100, len(index))
+    store_product(tmp_path)
+    search = Neighbours(index, rows, tmp_path, 1)
+    found, exact = search(queries, 20), rows[nearest(queries, index[rows], 20)[0]]
+    assert (found == exact).mean() >= 0.99
     assert (search(queries[7:8], 20) == found[7]).all()
-    assert set(search(queries[:1], 9000)[0]) == set(rows)
+    assert set(search(queries[:1], 20_000)[0]) == set(rows)
 
 
 def test_both_ways_to_multiply_pairs_agree_with_dense_arithmetic():

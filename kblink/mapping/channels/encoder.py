@@ -1,20 +1,20 @@
 """The adapted sentence encoder, which matches meanings rather than spellings."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import polars as pl
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
-from kblink.cells import APPROXIMATE_FROM, Cells, Neighbours
 from kblink.kb.entities import Entities
 from kblink.mapping.channels.base import Channel, Feature, Proposal, first_distinct, flat
 from kblink.mapping.channels.priors import log_prior
 from kblink.mapping.hubness import discounted, paying
-from kblink.mapping.index import View
+from kblink.mapping.index import Group, View
+from kblink.mapping.neighbours import Neighbours, store_product
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.mapping.stored_encoder import open_encoder
 from kblink.search import paired_cosines, quantise
@@ -23,7 +23,6 @@ from kblink.training.devices import available_threads
 
 _COSINE_PER_PRIOR = 0.025
 """About the ratio of their default weights."""
-_TRIAL_QUERIES = 500
 
 _encoder = lru_cache(maxsize=1)(open_encoder)
 
@@ -61,36 +60,15 @@ class Encoder(Channel):
 
     @classmethod
     def store(cls, step: Step, rows: pl.DataFrame) -> None:
-        view = View(step.inputs, Entities.load(step.inputs["entities"]), rows)
-        if len(names := view.groups["names"]) < APPROXIMATE_FROM:
-            return
-        step.progress("dividing the encoder's index into cells")
-        vectors, random = _vectors(step.inputs["encoder"]), np.random.default_rng(0)
-        # A real phrase is no name of the KB, and its neighbours lie further apart than a name's.
-        pairs = vectors[random.choice(names, (_TRIAL_QUERIES, 2))]
-        queries = quantise(pairs[:, 0] + 0.5 * pairs[:, 1])
-        cells = Cells.fit(vectors[names], queries)
-        cell = np.zeros(len(rows), dtype=np.int64)
-        cell[names] = cells.cell
-        save_file(cells._replace(cell=cell)._asdict(), step.output / "names.cells.safetensors")
-        if len(view.entities) >= APPROXIMATE_FROM:
-            cells = Cells.fit(_with_prior(_entity_means(view), view.entities), paying(queries))
-            save_file(cells._asdict(), step.output / "means.cells.safetensors")
+        store_product(step.output)
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self._encode = _encoder(view.outputs["encoder"], available_threads())
         self._vectors, self._means = _vectors(view.outputs["encoder"]), _entity_means(view)
-        self._texts = [
-            Neighbours(self._vectors, view.groups["names"], self._cells("names")),
-            Neighbours(self._vectors, view.groups["labels"]),
-        ]
-        likely = _with_prior(self._means, view.entities)
-        self._entities = Neighbours(likely, view.allowed, self._cells("means"))
-
-    def _cells(self, index: str) -> Cells | None:
-        path = self.view.outputs["mapper"] / f"{index}.cells.safetensors"
-        return Cells(**load_file(path)) if path.exists() and self.view.branch is None else None
+        search = partial(Neighbours, folder=view.outputs["mapper"], threads=available_threads())
+        self._texts = [search(self._vectors, view.groups[group]) for group in ("names", "labels")]
+        self._entities = search(_with_prior(self._means, view.entities), view.allowed)
 
     def read(self, phrases: Sequence[Phrase]) -> np.ndarray:
         return quantise(self._encode(texts_of(phrases)))
@@ -102,13 +80,20 @@ class Encoder(Channel):
         yield flat(self._entities(paying(read), 2 * k))
 
     def describe(self, read: np.ndarray, pairs: Pairs) -> dict[str, np.ndarray]:
-        best: dict[str, np.ndarray] = {}
-        for group in ("names", "preferred", "labels", "definitions"):
+        def cosines(group: Group) -> np.ndarray:
             phrase, rows = pairs.texts(group)
-            cosines = paired_cosines(read, phrase, self._vectors, rows)
-            # An entity with no definition is no worse for it.
-            otherwise = 0.85 * best["names"] if group == "definitions" else 0.0
-            best[group] = pairs.best(group, cosines, otherwise)
+            return paired_cosines(read, phrase, self._vectors, rows)
+
+        names, is_preferred = cosines("names"), self.view.within["preferred"]
+        best = {
+            "names": pairs.best("names", names),
+            "preferred": pairs.best("preferred", names[is_preferred[pairs.texts("names")[1]]]),
+            "labels": pairs.best("labels", cosines("labels")),
+        }
+        # An entity with no definition is no worse for it.
+        best["definitions"] = pairs.best(
+            "definitions", cosines("definitions"), 0.85 * best["names"]
+        )
         best["any"] = np.maximum(best["names"], best["labels"])
         best["mean"] = paired_cosines(read, pairs.phrase, self._means, pairs.entity)
         return {f"encoder_{group}": values for group, values in best.items()}

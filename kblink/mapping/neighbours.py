@@ -1,0 +1,62 @@
+"""Searching a large index in 8-bit integers, and ordering what that finds by the exact scores.
+
+Each query has its own scale, and whole numbers add up exactly, so an answer does not depend on its
+batch.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from kblink.search import QUERIES_TOGETHER, best_of_all, nearest, paired_cosines
+from kblink.text.int8_encoder import WEIGHT_STEPS, ZERO, open_graph
+
+APPROXIMATE_FROM = 10_000
+"""Below this many vectors, the exact search is about as quick."""
+_STRETCH, _SPARE = 16_384, 20
+_GRAPH = "product.onnx"
+
+
+def store_product(folder: Path) -> None:
+    """Made in a build, since the library that writes graphs is slow to load."""
+    from kblink.text.int8_graph import product_graph
+
+    (folder / _GRAPH).write_bytes(product_graph().SerializeToString())
+
+
+class Neighbours:
+    """A search among some rows of an index. `folder` is the one given to `store_product`."""
+
+    def __init__(self, vectors: np.ndarray, rows: np.ndarray, folder: Path, threads: int) -> None:
+        self._vectors, self._rows = vectors, rows
+        self._few = vectors[rows] if len(rows) < APPROXIMATE_FROM else None
+        if self._few is not None:
+            return
+        self._product = open_graph(folder / _GRAPH, threads)
+        parts = np.split(rows, range(_STRETCH, len(rows), _STRETCH))
+        # What all vectors share moves a query's scores alike, so each column spans only its range.
+        low, high = vectors.min(axis=0), vectors.max(axis=0)
+        centre, self._steps = (low + high) / 2, np.maximum(high - low, 1) / (2 * WEIGHT_STEPS)
+        self._stretches = [
+            np.rint((vectors[part] - centre) / self._steps).astype(np.int8).T.copy()
+            for part in parts
+        ]
+
+    def __call__(self, queries: np.ndarray, k: int) -> np.ndarray:
+        """For each query, the rows of the k nearest vectors, best first."""
+        if self._few is not None:
+            return self._rows[nearest(queries, self._few, k)[0]]
+        parts = np.split(queries, range(QUERIES_TOGETHER, len(queries), QUERIES_TOGETHER))
+        rough = np.vstack([best_of_all(self._rough_scores(part), k + _SPARE)[0] for part in parts])
+        rows = self._rows[np.sort(rough)]
+        query = np.repeat(np.arange(len(rows)), rows.shape[1])
+        cosines = paired_cosines(queries, query, self._vectors, rows.ravel()).reshape(rows.shape)
+        return np.take_along_axis(rows, np.argsort(-cosines, kind="stable")[:, :k], axis=1)
+
+    def _rough_scores(self, queries: np.ndarray) -> Iterator[np.ndarray]:
+        weighted = queries * self._steps
+        peaks = np.maximum(np.abs(weighted).max(axis=1, keepdims=True), 1e-9)
+        whole = (np.rint(weighted / peaks * (ZERO - 1)) + ZERO).astype(np.uint8)
+        for stretch in self._stretches:
+            yield self._product.run(None, {"left": whole, "right": stretch})[0]
