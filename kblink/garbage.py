@@ -1,9 +1,11 @@
-"""Python's collector, in the processes that are kblink's own."""
+"""How much a process remembers, and when one of kblink's own collects its garbage."""
 
 import atexit
 import gc
 from functools import cache
 
+REMEMBERED = 2**15
+"""The size of a cache of words or texts. The common words fit, and a long file adds no more."""
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from kblink.garbage import REMEMBERED
 from kblink.linking.arrays import Arrays
 from kblink.linking.corpus import UNKNOWN
 from kblink.linking.mentions import Mention, find_mentions
@@ -106,7 +107,7 @@ class Reader:
         self, names: Names, number: Mapping[str, int], idf: np.ndarray, entity_names: Sequence[str]
     ) -> None:
         self._names, self._number, self._idf = names, number, idf
-        self._bare = lru_cache(maxsize=100_000)(lambda e: without_qualifier(entity_names[e]))
+        self._bare = lru_cache(maxsize=REMEMBERED)(lambda e: without_qualifier(entity_names[e]))
         self._text = lru_cache(maxsize=256)(self._read_text)
         self._document = lru_cache(maxsize=256)(self._read_document)
         self.find = lru_cache(maxsize=256)(

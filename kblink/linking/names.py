@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 import regex
 
+from kblink.garbage import REMEMBERED
 from kblink.linking.tokens import Shape, name_key, tokenise, written_form
 
 NIL = -1
@@ -132,8 +133,8 @@ class Names:
         self._rows = dict(
             zip(runs["value"], zip(ends - runs["len"], ends, strict=True), strict=True)
         )
-        self.entries = lru_cache(maxsize=100_000)(self._entries)
-        self.whole = lru_cache(maxsize=100_000)(self._whole)
+        self.entries = lru_cache(maxsize=REMEMBERED)(self._entries)
+        self.whole = lru_cache(maxsize=REMEMBERED)(self._whole)
 
     def _entries(self, key: str) -> list[Name]:
         """Everything that is known of a key, its count of NIL labels included."""

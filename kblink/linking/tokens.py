@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import regex
 
+from kblink.garbage import REMEMBERED
 from kblink.text.words import fold, located_words, segmented_words, singular, words
 
 CACHED_TEXTS = 1024
@@ -80,7 +81,7 @@ def name_key(text: str) -> str:
     return " ".join(plain_words(text))
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=REMEMBERED)
 def written_form(text: str) -> str:
     """What a key leaves out: the words with their endings and, after a bar, the signs."""
     return f"{' '.join(words(text))}|{signs(text)}"
@@ -90,7 +91,7 @@ def signs(text: str) -> str:
     return "".join(SIGN.findall(text)).replace("−", "-")
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=REMEMBERED)
 def _read(folded: str, written: str) -> tuple[str, Shape]:
     if len(written) > 2 and written[-1] == "s" and written[:-1].isupper():  # "MIs"
         folded = folded[:-1]

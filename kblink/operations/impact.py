@@ -36,7 +36,7 @@ def _latest_answers(answerer: Answerer, task: Task) -> pl.DataFrame:
     own = ["under", "model"] if task == "map" else ["start", "end"]
     asked = ["text", "context", "candidates", *own]
     columns = [*asked, "match_id", "match_name", "match_status"]
-    table = pl.DataFrame(stored_batches(answerer.store, _KINDS[task]).to_table(columns))
+    table = pl.DataFrame(stored_batches(answerer.store, _KINDS[task], columns=columns).read_all())
     absent = dict.fromkeys({"under", "model", "start", "end"} - set(own))
     answered = table.filter(pl.col("match_status") != "error")
     return answered.unique(asked, keep="last", maintain_order=True).with_columns(**absent)

@@ -7,6 +7,7 @@ from functools import lru_cache
 import regex
 import Stemmer
 
+from kblink.garbage import REMEMBERED
 from kblink.text.words import fold, segmented_words, singular
 
 _GREEK = {
@@ -54,7 +55,7 @@ def same_text(text: str) -> str:
     return " ".join(fold(text).split())
 
 
-@lru_cache(maxsize=2**16)  # Each channel asks for those of the same phrases, or the same index.
+@lru_cache(maxsize=REMEMBERED)  # Each channel asks for those of the same phrases.
 def plain_words(text: str) -> tuple[str, ...]:
     """Words, with signs and Greek letters spelt out, small numbers as digits, and no "of the".
 
@@ -86,12 +87,12 @@ def same_bag(words: Sequence[str]) -> str:
     return " ".join(sorted(map(singular, words)))
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=REMEMBERED)
 def stem(word: str) -> str:
     return Stemmer.Stemmer("english", 0).stemWord(word)
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=REMEMBERED)
 def _parts(word: str) -> list[str]:
     if word in _NUMBERS:
         return [_NUMBERS[word]]

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import regex
 
+from kblink.garbage import REMEMBERED
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
 _WORD = regex.compile(rf"[{_UNSPACED}]|{_LETTER}[{_LETTER}\p{{M}}]*", regex.V1)
@@ -59,7 +61,7 @@ def segmented_words(text: str) -> list[str]:
     ]
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=REMEMBERED)
 def singular(word: str) -> str:
     """A form that an English noun shares with its regular plural. It need not be a word."""
     if len(word) <= 3 or word.endswith(("ss", "us", "is")):

@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 import polars as pl
 import pyarrow as pa
-import pyarrow.dataset
 import pyarrow.parquet
 
 from kblink.result_tables import MENTION_COLUMNS, RESULT_COLUMNS
@@ -20,6 +19,7 @@ from kblink.workspace.store import Store
 Kind = Literal["mappings", "links"]
 
 _STAMP = "%Y%m%dT%H%M%S%f"
+_ROWS_TOGETHER = 4096
 _ORIGIN = {
     "input": pl.String(),
     "row": pl.Int64(),
@@ -55,13 +55,25 @@ def recording(
 
 
 def stored_batches(
-    store: Store, kind: Kind, skip: Iterable[datetime] = ()
-) -> pyarrow.dataset.Dataset:
-    """The runs, but for those that were created at these times."""
+    store: Store, kind: Kind, skip: Iterable[datetime] = (), columns: list[str] | None = None
+) -> pa.RecordBatchReader:
+    """The runs, but for those that were created at these times.
+
+    Not a dataset, which would read all of a long run ahead of a slow consumer.
+    """
     skipped = tuple(f"{created:{_STAMP}}" for created in skip)
     paths = sorted((store.folder / kind).glob("*.parquet"))
-    files = [str(path) for path in paths if not path.name.startswith(skipped) and _is_sound(path)]
-    return pyarrow.dataset.dataset(files, schema=_arrow_schema(kind), format="parquet")
+    files = [path for path in paths if not path.name.startswith(skipped) and _is_sound(path)]
+    schema = _arrow_schema(kind)
+    schema = pa.schema(map(schema.field, columns or schema.names))
+
+    def parts() -> Iterator[pa.RecordBatch]:
+        for path in files:
+            with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
+                for part in file.iter_batches(_ROWS_TOGETHER, columns=schema.names):
+                    yield part.cast(schema)
+
+    return pa.RecordBatchReader.from_batches(schema, parts())
 
 
 def _is_sound(path: Path) -> bool:

@@ -128,6 +128,8 @@ def _write(workspace: Workspace, database: Path, previous: Path) -> None:
 def _extend(workspace: Workspace, database: Path, previous: Path) -> None:
     with duckdb.connect() as connection:
         connection.execute("SET enable_progress_bar = false")
+        # Else DuckDB holds several groups of rows for each thread, so memory grows with a run.
+        connection.execute("SET threads = 1; SET write_buffer_row_group_count = 1")
         # Attaching it proves that it is a database, and keeps writers out while it is copied.
         connection.execute(f"ATTACH {_quoted(previous)} AS old (READ_ONLY)")
         shutil.copyfile(previous, database)

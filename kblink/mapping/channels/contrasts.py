@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from safetensors.numpy import load_file, save_file
 
+from kblink.garbage import REMEMBERED
 from kblink.mapping.channels.base import Channel, Feature
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.space.texts import DESCRIPTIONS
@@ -72,7 +73,7 @@ def marks(texts: Sequence[str]) -> np.ndarray:
     return found
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=REMEMBERED)
 def _combined(marked: tuple[tuple[int, int, int], ...]) -> list[int]:
     """Last is a hash of the order of the numbers, and of opposites that both occur."""
     poles, numbers, _ = columns = list(zip(*marked, strict=True))
@@ -85,7 +86,7 @@ def _opposites(poles: Any) -> Any:
     return (poles & _EVEN_BITS) << 1 | (poles >> 1) & _EVEN_BITS
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=REMEMBERED)
 def _word_marks(word: str) -> tuple[int, int, int] | None:
     poles = _POLE_WORDS.get(word, 0)
     if word.startswith(_PREFIXES):

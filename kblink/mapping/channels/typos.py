@@ -9,6 +9,7 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from kblink.garbage import REMEMBERED
 from kblink.mapping.channels.base import Channel, Feature, Proposal
 from kblink.mapping.forms import BAG, Forms, Hits
 from kblink.mapping.index import View
@@ -45,7 +46,7 @@ class Typos(Channel):
         for word in known:
             for length in range(len(word) - 1, len(word) + 2):
                 self._near.setdefault((word[0], length), []).append(word)
-        self._mend = lru_cache(maxsize=200_000)(self._one_slip_away)
+        self._mend = lru_cache(maxsize=REMEMBERED)(self._one_slip_away)
 
     def read(self, phrases: Sequence[Phrase]) -> Hits:
         hits = self.view.shared(Forms).find([self._mended(phrase.text) for phrase in phrases])

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from kblink.garbage import REMEMBERED
 from kblink.mapping.channels.base import Channel, Feature, Proposal, first_distinct
 from kblink.mapping.index import View
 from kblink.mapping.lookup import hashes
@@ -27,7 +28,7 @@ def stems(texts: Sequence[str]) -> Terms:
     return Terms(len(texts), text, np.array([c for each in codes for c in each], dtype=np.int64))
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=REMEMBERED)
 def _code(word: str) -> int:
     return int(hashes([stem(word)])[0])
 
