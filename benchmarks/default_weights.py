@@ -7,6 +7,7 @@ It uses no test file. A language model wrote and labelled `descriptions.tsv`.
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,9 +45,10 @@ def indexed(folder: Path, task: str) -> Iterator[View]:
     rows = index_rows(load_texts(outputs["texts"]))
     with tempfile.TemporaryDirectory() as scratch:
         mapper = outputs["mapper"] = Path(scratch)
+        whole = View(outputs, Entities.load(outputs["entities"]), rows)
         for name in _CHANNELS:
-            CHANNELS[name].store(Step(workspace.settings(task), outputs, mapper, mapper), rows)
-        yield View(outputs, Entities.load(outputs["entities"]), rows, hide_held_out=True)
+            CHANNELS[name].store(Step(workspace.settings(task), outputs, mapper, mapper), whole)
+        yield replace(whole, hide_held_out=True)
 
 
 def lesson(view: View, examples: list[Example]) -> Lesson:

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-_TOKENS_IN_A_BATCH = {"int8": 256, "cpu": 1024, "cuda": 65_536}
-"""With products in int8, the work between them counts, and is quickest within the cache."""
+TOKENS_IN_A_BATCH = {"cpu": 1024, "cuda": 65_536}
 
 
 def distinct(numbers: np.ndarray) -> np.ndarray:
@@ -58,9 +57,11 @@ def padded(lists: Sequence[Sequence[int]], width: int, filler: int = 0) -> np.nd
     return table
 
 
-def equal_length_batches(lengths: np.ndarray, device: str) -> Iterator[np.ndarray]:
+def pieces(items: np.ndarray, size: int) -> list[np.ndarray]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def equal_length_batches(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
     """Row numbers in batches that need no padding, which costs time and shifts the last digits."""
     for length in np.unique(lengths):
-        rows = np.flatnonzero(lengths == length)
-        size = max(1, _TOKENS_IN_A_BATCH[device] // max(1, length))
-        yield from np.split(rows, range(size, len(rows), size))
+        yield from pieces(np.flatnonzero(lengths == length), max(1, tokens // max(1, length)))

@@ -1,9 +1,26 @@
 """Reweighting the rows of a sparse matrix, without copying its structure."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
-from kblink.ragged import owners
+
+class Parts(NamedTuple):
+    """A matrix as a compiled loop takes it."""
+
+    offsets: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+
+def parts_of(matrix: sparse.csr_array) -> Parts:
+    """Read-only, as a stored one is, and unsigned, which spares a loop the negative positions."""
+    offsets, columns = (each.view(f"u{each.itemsize}") for each in (matrix.indptr, matrix.indices))
+    parts = Parts(offsets, columns, matrix.data.view())
+    for each in parts:
+        each.flags.writeable = False
+    return parts
 
 
 def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
@@ -12,7 +29,7 @@ def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
 
 
 def row_sums(matrix: sparse.csr_array, data: np.ndarray) -> np.ndarray:
-    return np.bincount(owners(matrix.indptr), data, matrix.shape[0])
+    return with_data(matrix, data) @ np.ones(matrix.shape[1], dtype=np.float32)
 
 
 def presence(counts: sparse.csr_array) -> sparse.csr_array:

@@ -1,6 +1,7 @@
 """`map` and `link`."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 
 from kblink.cli.options import Folder, Name, Output, Raw, find
 from kblink.cli.terminal import occasionally, print_table, say
+from kblink.compiled import interpreted
 from kblink.errors import KblinkError
 from kblink.results import Match
 
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from kblink.answerer import Answerer
     from kblink.batch import Source
     from kblink.settings.resolve import Task
+
+_FEW_TEXTS = 3
+"""They are mapped before compiled code would have loaded."""
 
 Texts = Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...", show_default=False)]
 Input = Annotated[
@@ -153,9 +158,9 @@ def _show(
     found: list[tuple[list[Any], Match]]
     if task == "map":
         asked = ["text"]
-        found = [
-            ([t], m) for t, m in zip(given["text"], answerer.map(queries, **options), strict=True)
-        ]
+        with interpreted() if len(queries) <= _FEW_TEXTS else nullcontext():
+            matches = answerer.map(queries, **options)
+        found = [([text], match) for text, match in zip(given["text"], matches, strict=True)]
     else:
         asked, linked = ["row", "start", "end", "mention"], answerer.link(queries, **options)
         found = [([n, k.start, k.end, k.mention], k) for n, ks in enumerate(linked, 1) for k in ks]

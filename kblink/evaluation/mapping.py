@@ -10,14 +10,14 @@ import polars as pl
 from kblink.evaluation.metrics import Metric, rank_metrics, rank_of
 from kblink.kb.entities import Entities
 from kblink.labels.model import Labels
-from kblink.mapping.channels.words import WordIndex
 from kblink.mapping.hybrid import STABLE_DEPTH
 from kblink.mapping.index import View
 from kblink.mapping.lessons import Example, labelled_examples, text_examples
 from kblink.mapping.mapper import Mapper
 from kblink.mapping.model import HYBRID
 from kblink.mapping.pairs import phrase_of
-from kblink.mapping.postings import Postings
+from kblink.mapping.postings import Postings, by_term
+from kblink.mapping.word_index import WordIndex
 from kblink.results import Match, Query
 from kblink.space.carrying import exam_texts
 from kblink.space.texts import (
@@ -122,9 +122,9 @@ def _measure(
 def _plain_tfidf(view: View, queries: Sequence[Query]) -> Iterator[list[str]]:
     """The baseline: word TF-IDF cosine with each entity's texts, taken as one document."""
     index = view.shared(WordIndex)
-    documents = index.tfidf.weighted(index.counts)
+    documents = index.matrix("entity_tfidf")
     vectors = index.read([query.text for query in queries]).vectors
-    phrase, found = Postings(documents).top(vectors, _DEPTH)
+    phrase, found = Postings(by_term(documents)).top(vectors, _DEPTH)
     for at, ranking in enumerate(np.split(found, np.searchsorted(phrase, range(1, len(queries))))):
         if (given := phrase_of(queries[at], view.entities).candidates) is not None:
             cosines = (documents[list(given)] @ vectors[[at]].T).toarray().ravel()

@@ -11,7 +11,7 @@ import numpy as np
 
 from kblink.linking.arrays import Arrays
 from kblink.linking.tokens import tokenise
-from kblink.ragged import equal_length_batches
+from kblink.ragged import TOKENS_IN_A_BATCH, equal_length_batches
 from kblink.search import unit
 from kblink.text.encoder import encode, load_encoder
 
@@ -86,7 +86,7 @@ def encode_mentions(
     )
     done = 0
     lengths = np.array([len(ids) for ids in pieces["input_ids"]])
-    for numbers in equal_length_batches(lengths, model.device.type):
+    for numbers in equal_length_batches(lengths, TOKENS_IN_A_BATCH[model.device.type]):
         ids = torch.tensor([pieces["input_ids"][number] for number in numbers], device=model.device)
         with torch.no_grad():
             layers = transformer(input_ids=ids, output_hidden_states=True).hidden_states

@@ -3,11 +3,11 @@
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
 from kblink.linking.batch import Batch
 from kblink.linking.lessons import groups
+from kblink.products import dense_products, sparse_products
 from kblink.ragged import offsets_of, owners, select
 
 _KIN = 24
@@ -67,10 +67,8 @@ def similarities(
 ) -> np.ndarray:
     """The dot product of each pair's query with each row that is listed for the pair."""
     offsets, rows = lists
-    query = query_of_pair[owners(offsets)]
-    if isinstance(queries, np.ndarray):
-        return _dense_dots(queries, query, remembered, rows)
-    return _sparse_dots(_parts(queries), query, _parts(remembered), rows, queries.shape[1])
+    products = dense_products if isinstance(queries, np.ndarray) else sparse_products
+    return products(queries, query_of_pair[owners(offsets)], remembered, rows)
 
 
 def mean_and_best(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,43 +79,3 @@ def mean_and_best(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, 
     mean[filled] = np.add.reduceat(values, offsets[:-1][filled]) / lengths[filled]
     best[filled] = np.maximum.reduceat(values, offsets[:-1][filled])
     return mean, best
-
-
-def _parts(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return (
-        matrix.indptr.astype(np.int32, copy=False),
-        matrix.indices.astype(np.int32, copy=False),
-        matrix.data,
-    )
-
-
-@njit(cache=True, fastmath=True)
-def _dense_dots(
-    left: np.ndarray, ones: np.ndarray, right: np.ndarray, others: np.ndarray
-) -> np.ndarray:
-    dots = np.zeros(len(ones))
-    for at in range(len(ones)):
-        one, other = left[ones[at]], right[others[at]]
-        total = np.float32(0)
-        for column in range(len(one)):
-            total += one[column] * other[column]
-        dots[at] = total
-    return dots
-
-
-@njit(cache=True)
-def _sparse_dots(
-    left: tuple, ones: np.ndarray, right: tuple, others: np.ndarray, width: int
-) -> np.ndarray:
-    """Each row of `left` is spread out once, for the run of products that it takes part in."""
-    dots, spread = np.zeros(len(ones)), np.zeros(width, np.float32)
-    for at in range(len(ones)):
-        if at == 0 or ones[at] != ones[at - 1]:
-            for entry in range(left[0][ones[at]], left[0][ones[at] + 1]):
-                spread[left[1][entry]] = left[2][entry]
-        for entry in range(right[0][others[at]], right[0][others[at] + 1]):
-            dots[at] += spread[right[1][entry]] * right[2][entry]
-        if at + 1 < len(ones) and ones[at] != ones[at + 1]:
-            for entry in range(left[0][ones[at]], left[0][ones[at] + 1]):
-                spread[left[1][entry]] = 0
-    return dots

@@ -38,12 +38,13 @@ def build_mapper(step: Step) -> Summary:
     rows.write_parquet(step.output / "index.parquet")
     DeadEnds.of(kb, entities, labels).save(step.output)
     channels = [name for name, kind in CHANNELS.items() if kind.needs in (None, *step.inputs)]
+    whole = View({**step.inputs, "mapper": step.output}, entities, rows)
     for name in channels:
-        CHANNELS[name].store(step, rows)
+        CHANNELS[name].store(step, whole)
     if old := carried(step, "mapper", fitted_to=_FITTED_TO):
         MapperModel.load(old.earlier.folder).save(step.output)
         return old.summary(**{"indexed texts": len(rows)})
-    whole = View({**step.inputs, "mapper": step.output}, entities, rows)
+    whole = replace(whole)  # Without what was cached for storing, such as every row's words.
 
     fold = labelled_examples(labels.filter(split=TUNE), entities, _MOST_EXAMPLES)
     dev = labelled_examples(Labels.load(step.inputs["dev_labels"]).table, entities, _MOST_EXAMPLES)

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 from safetensors.numpy import load_file, save_file
 
 from kblink.mapping.index import View
 from kblink.mapping.lookup import hashes, matches
 from kblink.mapping.pairs import Pairs
-from kblink.space.texts import DESCRIPTIONS
-from kblink.text.normal_forms import plain_words, same_bag, same_letters, same_text
+from kblink.text.normal_forms import Words, plain_words, same_bag, same_letters, same_text
 
 TEXT, WORDS, BAG = range(3)
 _FILE = "forms.safetensors"
@@ -37,11 +35,11 @@ class Hits(NamedTuple):
         return best[:-1]
 
 
-def store_forms(rows: pl.DataFrame, folder: Path) -> None:
-    short = rows.with_row_index("row").filter(~pl.col("kind").is_in(DESCRIPTIONS))
-    positions, codes = _keys(short["text"].to_list())
+def store_forms(view: View, folder: Path) -> None:
+    rows = view.groups["phrases"]
+    positions, codes = _keys(view.text[rows].to_list(), [view.words[row] for row in rows.tolist()])
     order = np.argsort(codes, kind="stable")
-    found = short["row"].to_numpy()[positions[order] // 3].astype(np.int32)
+    found = rows[positions[order] // 3].astype(np.int32)
     save_file({"codes": codes[order], "rows": found}, folder / _FILE)
 
 
@@ -55,19 +53,18 @@ class Forms:
         return self._remembered(tuple(texts))
 
     def _find(self, texts: Sequence[str]) -> Hits:
-        positions, codes = _keys(texts)
+        positions, codes = _keys(texts, list(map(plain_words, texts)))
         wanted, stored = matches(self._stored["codes"], codes)
         rows = self._stored["rows"][stored]
         hits = Hits(positions[wanted] // 3, positions[wanted] % 3, rows, self._view.entity[rows])
         return hits.where(self._view.count[rows] > 0)
 
 
-def _keys(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+def _keys(texts: Sequence[str], worded: Sequence[Words]) -> tuple[np.ndarray, np.ndarray]:
     """The hash of each form that is not empty, and its position: three for each text."""
     keys = {}
-    for at, text in enumerate(texts):
+    for at, (text, words) in enumerate(zip(texts, worded, strict=True)):
         if text:
-            words = plain_words(text)
             for form, value in enumerate((same_text(text), same_letters(words), same_bag(words))):
                 if value:
                     keys[3 * at + form] = f"{form}{value}"

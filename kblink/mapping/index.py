@@ -12,9 +12,14 @@ from scipy import sparse
 
 from kblink.kb.entities import Entities
 from kblink.kb.model import IS_A
+from kblink.mapping.matrices import map_matrix, store_matrix
 from kblink.space.texts import DESCRIPTIONS, IN_GRAPH, LABEL, NAMES, SYNONYMS
+from kblink.text.normal_forms import Words, plain_words
 
 Group = Literal["names", "preferred", "labels", "definitions", "descriptions", "phrases", "all"]
+
+Makers = Mapping[str, Callable[["View"], sparse.csr_array]]
+"""Matrices that depend on what a view shows, by name."""
 
 KINDS = (*NAMES, LABEL, *DESCRIPTIONS)
 
@@ -85,6 +90,16 @@ class View:
         return self.rows["text"]
 
     @cached_property
+    def words(self) -> list[Words]:
+        return list(map(plain_words, self.text))
+
+    @cached_property
+    def short_words(self) -> list[Words]:
+        """Those of the names and labels. A description has none."""
+        is_short = self.within["phrases"].tolist()
+        return [words if short else () for words, short in zip(self.words, is_short, strict=True)]
+
+    @cached_property
     def within(self) -> dict[Group, np.ndarray]:
         """For each group, whether each row is visible and in it."""
         visible = self.count > 0
@@ -108,6 +123,16 @@ class View:
         ones, shape = np.ones(len(child), dtype=np.float32), (len(self.entities),) * 2
         return sparse.csr_array((ones, (child, parent)), shape=shape)
 
+    def matrix(self, name: str, makers: Makers) -> sparse.csr_array:
+        """As `store` left it, unless this view hides something."""
+        if self.hide_held_out or self.branch is not None:
+            return makers[name](self)
+        return map_matrix(self.outputs["mapper"], name)
+
+    def store(self, makers: Makers) -> None:
+        for name, make in makers.items():
+            store_matrix(self.outputs["mapper"], name, make(self))
+
     def shared(self, make: Callable[["View"], _T]) -> _T:
         """What several channels need, made once."""
         if make not in self._made:
@@ -126,7 +151,7 @@ class View:
 
     def membership(self, group: Group) -> sparse.csr_array:
         """Entities by rows: a product with it sums over each entity's rows in the group."""
-        rows = self.groups[group]
+        rows = self.groups[group].astype(np.int32)
         ones = np.ones(len(rows), dtype=np.float32)
         shape = len(self.entities), len(self.rows)
         return sparse.csr_array((ones, (self.entity[rows], rows)), shape=shape)

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from kblink.mapping.ms_lstm import PAD, MultiSenseLstm
-from kblink.ragged import equal_length_batches, padded
+from kblink.ragged import TOKENS_IN_A_BATCH, equal_length_batches, padded
 from kblink.training.batches import Halving
 from kblink.training.checkpoints import Checkpoint
 from kblink.training.lazy_adam import LazyAdam
@@ -134,7 +134,8 @@ def predict(model: MultiSenseLstm, texts: Texts) -> np.ndarray:
     """A point for each text; the origin for one with no known word."""
     model.eval()
     points = np.zeros((len(texts), model.output.out_features))
-    for rows in equal_length_batches(np.array([len(text) for text in texts]), model.w.device.type):
+    lengths = np.array([len(text) for text in texts])
+    for rows in equal_length_batches(lengths, TOKENS_IN_A_BATCH[model.w.device.type]):
         if texts[rows[0]]:
             words = torch.tensor([texts[row] for row in rows], device=model.w.device)
             points[rows] = model(words).cpu().numpy()

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kblink.search import QUERIES_TOGETHER, best_of_all, nearest, paired_cosines
+from kblink.ragged import pieces
+from kblink.search import QUERIES_TOGETHER, nearest, paired_cosines
 from kblink.text.int8_encoder import WEIGHT_STEPS, ZERO, open_graph
+from kblink.top_k import top_columns
 
 APPROXIMATE_FROM = 10_000
 """Below this many vectors, the exact search is about as quick."""
@@ -30,25 +32,24 @@ class Neighbours:
 
     def __init__(self, vectors: np.ndarray, rows: np.ndarray, folder: Path, threads: int) -> None:
         self._vectors, self._rows = vectors, rows
-        self._few = vectors[rows] if len(rows) < APPROXIMATE_FROM else None
+        self._few = vectors[rows].astype(np.float32) if len(rows) < APPROXIMATE_FROM else None
         if self._few is not None:
             return
         self._product = open_graph(folder / _GRAPH, threads)
-        parts = np.split(rows, range(_STRETCH, len(rows), _STRETCH))
         # What all vectors share moves a query's scores alike, so each column spans only its range.
-        low, high = vectors.min(axis=0), vectors.max(axis=0)
+        low, high = np.array([vectors.min(axis=0), vectors.max(axis=0)], dtype=np.float32)
         centre, self._steps = (low + high) / 2, np.maximum(high - low, 1) / (2 * WEIGHT_STEPS)
         self._stretches = [
             np.rint((vectors[part] - centre) / self._steps).astype(np.int8).T.copy()
-            for part in parts
+            for part in pieces(rows, _STRETCH)
         ]
 
     def __call__(self, queries: np.ndarray, k: int) -> np.ndarray:
         """For each query, the rows of the k nearest vectors, best first."""
         if self._few is not None:
             return self._rows[nearest(queries, self._few, k)[0]]
-        parts = np.split(queries, range(QUERIES_TOGETHER, len(queries), QUERIES_TOGETHER))
-        rough = np.vstack([best_of_all(self._rough_scores(part), k + _SPARE)[0] for part in parts])
+        wanted, parts = min(k + _SPARE, len(self._rows)), pieces(queries, QUERIES_TOGETHER)
+        rough = np.vstack([top_columns(self._rough_scores(p), len(p), wanted)[0] for p in parts])
         rows = self._rows[np.sort(rough)]
         query = np.repeat(np.arange(len(rows)), rows.shape[1])
         cosines = paired_cosines(queries, query, self._vectors, rows.ravel()).reshape(rows.shape)

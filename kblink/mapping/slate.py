@@ -9,9 +9,8 @@ import numpy as np
 
 from kblink.mapping.channels import CHANNELS
 from kblink.mapping.index import View
-from kblink.mapping.pairs import Pairs, Phrase
+from kblink.mapping.pairs import Pairs, Phrase, words_of
 from kblink.ragged import reduce_each
-from kblink.text.normal_forms import plain_words
 
 NIL = -1
 """The candidate that stands for "none of these". Every phrase has it."""
@@ -151,7 +150,7 @@ class Search:
         return Slate(
             phrase,
             np.insert(pairs.entity, ends, NIL),
-            np.array([len(plain_words(each.text)) for each in phrases])[phrase],
+            np.array(list(map(len, words_of(phrases))))[phrase],
             np.insert(proposers, ends, -1),
             dict(zip(features, table, strict=True)),
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from kblink.ragged import equal_length_batches
+from kblink.ragged import TOKENS_IN_A_BATCH, equal_length_batches
 from kblink.space.features import terms
 
 MAX_WORDS = 48
@@ -48,7 +48,8 @@ class StoredMsLstm:
         numbered = [self.vocabulary.known(terms(text)) for text in texts]
         weight, bias = self._weights["output.weight"], self._weights["output.bias"]
         points = np.zeros((len(texts), len(bias)))
-        for rows in equal_length_batches(np.array(list(map(len, numbered))), "cpu"):
+        lengths = np.array(list(map(len, numbered)))
+        for rows in equal_length_batches(lengths, TOKENS_IN_A_BATCH["cpu"]):
             if numbered[rows[0]]:
                 words = np.array([numbered[row] for row in rows]).T
                 states = self._layer(1, self._layer(0, self._disambiguated(words)))

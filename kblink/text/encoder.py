@@ -8,7 +8,7 @@ import numpy as np
 import regex
 
 from kblink.errors import KblinkError
-from kblink.ragged import equal_length_batches
+from kblink.ragged import TOKENS_IN_A_BATCH, equal_length_batches
 
 if TYPE_CHECKING:
     import torch
@@ -59,7 +59,7 @@ def encode(
     vectors = np.zeros((len(texts), model.get_embedding_dimension() or 0), dtype=np.float32)
     lengths, done = token_counts(model, texts), 0
     with torch.no_grad():
-        for rows in equal_length_batches(lengths, model.device.type):
+        for rows in equal_length_batches(lengths, TOKENS_IN_A_BATCH[model.device.type]):
             copies = math.ceil(_LEAST_TOKENS / max(1, lengths[rows].sum()))
             batch = embed(model, tokenised(model, [texts[row] for row in rows] * copies))
             vectors[rows] = batch[: len(rows)].cpu().numpy()

@@ -23,6 +23,8 @@ ZERO = 128
 
 _GRAPH, _TOKENIZER = "model.onnx", "tokenizer.json"
 _LEAST_AGREEMENT = 0.98
+_TOKENS_IN_A_BATCH = 256
+"""With products in int8, the work between them counts, and is quickest within the cache."""
 
 
 def open_graph(path: Path, threads: int) -> "InferenceSession":
@@ -50,7 +52,7 @@ class Int8Encoder:
         ids = [self._tokenizer.encode(text).ids for text in texts]
         size, done = self._session.get_outputs()[0].shape[-1], 0
         vectors = np.zeros((len(texts), size), dtype=np.float32)
-        for rows in equal_length_batches(np.array(list(map(len, ids))), "int8"):
+        for rows in equal_length_batches(np.array(list(map(len, ids))), _TOKENS_IN_A_BATCH):
             vectors[rows] = self._session.run(None, {"ids": np.array([ids[r] for r in rows])})[0]
             done += len(rows)
             if progress:

@@ -10,6 +10,9 @@ import Stemmer
 from kblink.garbage import REMEMBERED
 from kblink.text.words import fold, segmented_words, singular
 
+Words = tuple[str, ...]
+"""A text's `plain_words`."""
+
 _GREEK = {
     ord(letter): f" {unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')} "
     for letter in "αβγδεζηθικλμνξοπρστυφχψω"
@@ -56,7 +59,7 @@ def same_text(text: str) -> str:
 
 
 @lru_cache(maxsize=REMEMBERED)  # Each channel asks for those of the same phrases.
-def plain_words(text: str) -> tuple[str, ...]:
+def plain_words(text: str) -> Words:
     """Words, with signs and Greek letters spelt out, small numbers as digits, and no "of the".
 
     British spellings become American.

@@ -1,13 +1,27 @@
+from contextlib import nullcontext
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
 
+from kblink.answerer import Answerer
+from kblink.compiled import interpreted
 from kblink.mapping.hubness import discounted, paying
 from kblink.mapping.neighbours import Neighbours, store_product
-from kblink.mapping.postings import LongPostings, Postings
-from kblink.mapping.tfidf import Overlap, paired_products
+from kblink.mapping.pairs import phrase_of
+from kblink.mapping.postings import Postings, by_term
+from kblink.mapping.slate import Search
+from kblink.products import dense_products, sparse_products
+from kblink.results import Query
 from kblink.search import nearest, quantise
-from kblink.sparse_rows import unit_rows
+from kblink.workspace.config import Workspace
+
+
+@pytest.fixture(params=[nullcontext, interpreted])
+def engine(request):
+    with request.param():
+        yield
 
 
 @pytest.mark.parametrize("size", [1, 5, 21, 300, 7820, 16_001])
@@ -17,6 +31,8 @@ def test_nearest_is_a_stable_sort(size):
     queries = quantise(np.vstack([random.normal(size=(520, 8)), np.zeros(8)]))
     wanted = np.argsort(-queries @ index.T, axis=1, kind="stable")[:, :20]
     assert (nearest(queries, index, 20)[0] == wanted).all()
+    with interpreted():
+        assert (nearest(queries[:3], index, 20)[0] == wanted[:3]).all()
 
 
 @pytest.mark.parametrize("shared", [0, 5])
@@ -30,35 +46,68 @@ def test_a_large_index_gives_the_exact_neighbours_whatever_the_batch(tmp_path, s
     search = Neighbours(index, rows, tmp_path, 1)
     found, exact = search(queries, 20), rows[nearest(queries, index[rows], 20)[0]]
     assert (found == exact).mean() >= 0.99
-    assert (search(queries[7:8], 20) == found[7]).all()
+    with interpreted():
+        assert (search(queries[7:8], 20) == found[7]).all()
     assert set(search(queries[:1], 20_000)[0]) == set(rows)
 
 
-def test_both_ways_to_multiply_pairs_agree_with_dense_arithmetic():
+def test_products_of_pairs_agree_with_dense_arithmetic(engine):
     random = np.random.default_rng(0)
     left, right = (sparse.random_array((n, 30), density=0.2, rng=random).tocsr() for n in (5, 40))
-    phrase, row = np.sort(random.integers(5, size=60)), random.integers(40, size=60)
+    phrase, row = random.integers(5, size=60), random.integers(40, size=60)
     wanted = pytest.approx((left.toarray()[phrase] * right.toarray()[row]).sum(axis=1), abs=1e-6)
-    overlap = Overlap(left, phrase, row)
-    assert overlap.product(left, overlap.found_in(right)) == wanted
-    assert paired_products(left, phrase, right, row) == wanted
+    assert sparse_products(left, phrase, right, row) == wanted
+    assert dense_products(left.toarray(), phrase, right.toarray(), row) == wanted
+    for wrong in (40, -1):
+        with pytest.raises(IndexError):
+            dense_products(left.toarray(), phrase[:1], right.toarray(), np.array([wrong]))
 
 
 def test_a_search_drops_only_the_commonest_terms():
-    lengths = [3, 20_000, 30_000]
-    postings = Postings(sparse.csr_array(np.arange(30_000)[:, None] < lengths, dtype=np.float32))
+    lengths = np.array([[3], [20_000], [30_000]])
+    postings = Postings(sparse.csr_array(np.arange(30_000) < lengths, dtype=np.float32))
     phrases = sparse.csr_array(np.array([[1, 1, 1], [0, 0, 1], [0, 0, 0]], dtype=np.float32))
     assert postings.rarest(phrases).toarray().tolist() == [[1, 1, 0], [0, 0, 1], [0, 0, 0]]
 
 
 @pytest.mark.parametrize("size", [1, 7, 3000])
-def test_long_postings_rank_by_the_coarse_product_and_give_only_rows_that_share_a_term(size):
+def test_postings_rank_as_a_stable_sort_and_give_only_rows_that_share_a_term(engine, size):
     random = np.random.default_rng(0)
     rows, phrases = (
-        unit_rows(sparse.random_array((n, 60), density=0.08, rng=random).tocsr())
-        for n in (size, 800)
+        sparse.csr_array(random.integers(1, 4, (n, 60)) * (random.random((n, 60)) < 0.08) / 8)
+        for n in (size, 80)
     )
-    scores = np.floor(phrases.toarray() * 255) @ np.floor(rows.toarray() * 255).T
+    scores = (phrases @ rows.T).toarray()
     best = np.argsort(-scores, axis=1, kind="stable")[:, :10]
     wanted = [(at, row) for at, ranking in enumerate(best) for row in ranking if scores[at, row]]
-    assert list(zip(*LongPostings(rows).top(phrases, 10), strict=True)) == wanted
+    assert list(zip(*Postings(by_term(rows)).top(phrases, 10), strict=True)) == wanted
+
+
+def test_a_damaged_posting_is_an_error_and_no_stray_write(engine):
+    terms = sparse.csr_array(np.ones((2, 3), dtype=np.float32))
+    terms.indices[1] = 10**9
+    with pytest.raises(IndexError):
+        Postings(terms).top(sparse.csr_array(np.ones((1, 2), dtype=np.float32)), 2)
+
+
+@pytest.mark.parametrize("model", ["hybrid", "ms-lstm"])
+def test_answers_are_the_same_without_compiled_code(built, model):
+    texts = ["a high fever", "hedache", "pain in the head", "zzz", "fever"]
+    with interpreted():
+        plain = built.open().map(texts, top=25, model=model)
+    assert plain[0].match_ranking
+    assert plain == built.open().map(texts, top=25, model=model)
+
+
+def test_stored_matrices_equal_those_that_a_branch_makes_for_itself(built):
+    view = Answerer(Workspace.find(built.root), "ail")._mapper.view
+    everything = replace(view, branch=np.ones(len(view.entities), dtype=bool))
+    phrases = [phrase_of(Query(t, "an ache"), view.entities) for t in ("high fevers", "hedache")]
+    stored, made = (
+        (search := Search(each, ["characters", "words", "context"])).slate(
+            phrases, search.read(phrases)
+        )
+        for each in (view, everything)
+    )
+    assert stored.features["words_bm25"].any()
+    np.testing.assert_equal(vars(stored), vars(made))

@@ -29,7 +29,7 @@ class Anchors(Channel):
     features: ClassVar = {"anchors": Feature(0.0, 0.0, similarity=True)}
 
     @classmethod
-    def store(cls, step: Step, rows: pl.DataFrame) -> None:
+    def store(cls, step: Step, view: View) -> None:
         space = Space.load(step.inputs["entity_vectors"])
         table = pl.scan_parquet(step.inputs["text_features"] / "text_features.parquet", glob=False)
         frequency = dict(table.group_by("feature").len().collect().iter_rows())
@@ -47,7 +47,7 @@ class Anchors(Channel):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self._stored = load_file(view.outputs["mapper"] / "anchors.safetensors")
-        self._targets = self._stored.pop("targets").astype(np.float32)
+        self._targets = self._stored.pop("targets")
 
     def read(self, phrases: Sequence[Phrase]) -> np.ndarray:
         features = [features_of(text) for text in texts_of(phrases)]

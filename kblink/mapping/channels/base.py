@@ -5,7 +5,6 @@ from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase
@@ -62,8 +61,8 @@ class Channel:
         self.view = view
 
     @classmethod
-    def store(cls, step: Step, rows: pl.DataFrame) -> None:
-        """Write what it needs into the mapper's output."""
+    def store(cls, step: Step, view: View) -> None:
+        """Write what it needs into the mapper's output. The view hides nothing."""
 
     def read(self, phrases: Sequence[Phrase]) -> Any:
         """The phrases in the form that the other two methods take."""

@@ -4,28 +4,39 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from kblink.mapping.channels.base import Channel, Feature, Proposal, Standing, first_distinct
-from kblink.mapping.index import View
-from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.mapping.postings import LongPostings
-from kblink.mapping.tfidf import Terms, Tfidf, paired_products
-from kblink.space.texts import DESCRIPTIONS
+from kblink.mapping.index import Group, Makers, View
+from kblink.mapping.matrices import map_matrix, store_matrix
+from kblink.mapping.pairs import Pairs, Phrase, words_of
+from kblink.mapping.postings import Postings, by_term
+from kblink.mapping.tfidf import Terms, Tfidf
+from kblink.products import sparse_products
 from kblink.step import Step
-from kblink.text.normal_forms import plain_words, same_words
+from kblink.text.normal_forms import Words, same_words
 
 _SPELT_ALIKE = 0.7
 
 
-def trigrams(texts: Sequence[str]) -> Terms:
-    padded = [f" {same_words(plain_words(text))} " for text in texts]
+def trigrams(texts: Sequence[Words]) -> Terms:
+    padded = [f" {same_words(words)} " for words in texts]
     points = np.frombuffer("".join(padded).encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
     text = np.repeat(np.arange(len(texts)), [len(each) for each in padded])
     codes = points[:-2] << 42 | points[1:-1] << 21 | points[2:]
     inside = text[:-2] == text[2:]
     return Terms(len(texts), text[:-2][inside], codes[inside])
+
+
+def _vectors(view: View) -> sparse.csr_array:
+    return map_matrix(view.outputs["mapper"], "trigrams")
+
+
+_SEARCHED: tuple[Group, ...] = ("names", "labels")
+_POSTINGS: Makers = {
+    "trigrams_of_names": lambda view: by_term(_vectors(view)[view.groups["names"]]),
+    "trigrams_of_labels": lambda view: by_term(_vectors(view)[view.groups["labels"]]),
+}
 
 
 class Characters(Channel):
@@ -40,34 +51,35 @@ class Characters(Channel):
     }
 
     @classmethod
-    def store(cls, step: Step, rows: pl.DataFrame) -> None:
-        short = pl.when(~pl.col("kind").is_in(DESCRIPTIONS)).then("text").otherwise(pl.lit(""))
-        terms = trigrams(rows.select(short).to_series().to_list())
-        Tfidf.fit(terms, rows["entity"].to_numpy()).save(step.output / "characters.safetensors")
+    def store(cls, step: Step, view: View) -> None:
+        tfidf, counts = Tfidf.fit(trigrams(view.short_words), view.entity)
+        tfidf.save(step.output / "characters.safetensors")
+        store_matrix(step.output, "trigrams", tfidf.weighted(counts))
+        view.store(_POSTINGS)
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self._tfidf = Tfidf.load(view.outputs["mapper"] / "characters.safetensors")
-        self._vectors = self._tfidf.weighted(self._tfidf.counts)
+        self._vectors = _vectors(view)
         self._searched = [
-            (rows, LongPostings(self._vectors[rows]))
-            for rows in (view.groups["names"], view.groups["labels"])
-            if len(rows)
+            (view.groups[group], Postings(view.matrix(f"trigrams_of_{group}", _POSTINGS)))
+            for group in _SEARCHED
+            if len(view.groups[group])
         ]
 
     def read(self, phrases: Sequence[Phrase]) -> sparse.csr_array:
-        return self._tfidf.weighted(self._tfidf.count(trigrams(texts_of(phrases))))
+        return self._tfidf.weighted(self._tfidf.count(trigrams(words_of(phrases))))
 
     def propose(self, read: sparse.csr_array, k: int) -> Iterator[Proposal]:
         for rows, postings in self._searched:
             phrase, found = postings.top(postings.rarest(read), 4 * k)
-            cosines = paired_products(read, phrase, self._vectors, rows[found])
+            cosines = sparse_products(read, phrase, self._vectors, rows[found])
             order = np.argsort(phrase << 32 | ((2 - cosines) * 2**24).astype(int), kind="stable")
             yield first_distinct(phrase, self.view.entity[rows[found[order]]], k)
 
     def describe(self, read: sparse.csr_array, pairs: Pairs) -> dict[str, np.ndarray]:
         phrase, rows = pairs.texts("phrases")
-        cosines = paired_products(read, phrase, self._vectors, rows)
+        cosines = sparse_products(read, phrase, self._vectors, rows)
         return {
             "characters_names": pairs.best_of("names", "phrases", cosines),
             "characters_preferred": pairs.best_of("preferred", "phrases", cosines),
@@ -77,7 +89,7 @@ class Characters(Channel):
 
     def explain(self, read: sparse.csr_array, pairs: Pairs) -> Iterator[tuple[int, str]]:
         phrase, rows = pairs.texts("phrases")
-        cosines = paired_products(read, phrase, self._vectors, rows)
+        cosines = sparse_products(read, phrase, self._vectors, rows)
         closest = pairs.best_row("phrases", cosines)
         for at in np.flatnonzero(pairs.best("phrases", cosines) >= _SPELT_ALIKE):
             yield int(at), f"spelt like {self.view.quote(closest[at])}"

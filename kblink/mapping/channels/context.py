@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from kblink.mapping.channels.base import Channel, Feature, Standing
-from kblink.mapping.channels.words import WordIndex
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.mapping.tfidf import paired_products
+from kblink.mapping.word_index import WordIndex
+from kblink.products import sparse_products
 
 # About the IDF of two rare words: a name that adds as much to the phrase counts in full.
 _FULL_IDF = 12.0
@@ -31,13 +31,13 @@ class Context(Channel):
         document = np.array([documents[phrase.context] for phrase in read])
         contexts, phrases = index.read(list(documents)), index.read(texts_of(read))
         phrase, rows = pairs.texts("names")
-        covered = paired_products(contexts.present, document[phrase], index.rows.shares, rows)
-        own = paired_products(phrases.present, phrase, index.rows.shares, rows)
+        covered = sparse_products(contexts.present, document[phrase], index.rows.shares, rows)
+        own = sparse_products(phrases.present, phrase, index.rows.shares, rows)
         added = (1 - own) * (index.rows.present[rows] @ index.tfidf.idf)
         return {
             "context_names_it": pairs.best("names", (covered > 0.999) * np.tanh(added / _FULL_IDF)),
             "context_has_name_words": pairs.best("names", covered * (own < 0.999)),
-            "context_bm25": paired_products(
-                contexts.shares, document[pairs.phrase], index.documents, pairs.entity
+            "context_bm25": sparse_products(
+                contexts.shares, document[pairs.phrase], index.matrix("entity_bm25"), pairs.entity
             ),
         }

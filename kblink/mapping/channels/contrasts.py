@@ -7,15 +7,14 @@ from operator import or_
 from typing import Any, ClassVar
 
 import numpy as np
-import polars as pl
 from safetensors.numpy import load_file, save_file
 
 from kblink.garbage import REMEMBERED
 from kblink.mapping.channels.base import Channel, Feature
-from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.space.texts import DESCRIPTIONS
+from kblink.mapping.index import View
+from kblink.mapping.pairs import Pairs, Phrase, words_of
 from kblink.step import Step
-from kblink.text.normal_forms import plain_words
+from kblink.text.normal_forms import Words
 
 # A trailing hyphen marks a prefix. Stored marks depend on the order, so only add at the end.
 OPPOSITES = (
@@ -61,13 +60,13 @@ _PREFIXES = tuple(word[:-1] for word in _POLE_WORDS if word.endswith("-"))
 _EVEN_BITS = 0x1555555555555555
 
 
-def marks(texts: Sequence[str]) -> np.ndarray:
+def marks(texts: Sequence[Words]) -> np.ndarray:
     """For each text: its poles and its numbers as bits, whether it is negated, and their order."""
     found = np.zeros((len(texts), 4), dtype=np.int64)
-    for row, text in enumerate(texts):
-        words = plain_words(text)
+    for row, words in enumerate(texts):
         # Only at the end is "a" sure to be a letter, as in "vitamin A", and no article.
-        words = tuple(word for word in words[:-1] if word != "a") + words[-1:]
+        if "a" in words:
+            words = tuple(word for word in words[:-1] if word != "a") + words[-1:]
         if marked := tuple(filter(None, map(_word_marks, words))):
             found[row] = _combined(marked)
     return found
@@ -113,11 +112,8 @@ class Contrasts(Channel):
     }
 
     @classmethod
-    def store(cls, step: Step, rows: pl.DataFrame) -> None:
-        texts = [
-            ("" if kind in DESCRIPTIONS else text) for kind, text in rows["kind", "text"].rows()
-        ]
-        save_file({"marks": marks(texts)}, step.output / "contrasts.safetensors")
+    def store(cls, step: Step, view: View) -> None:
+        save_file({"marks": marks(view.short_words)}, step.output / "contrasts.safetensors")
 
     @cached_property
     def _marks(self) -> np.ndarray:
@@ -125,7 +121,7 @@ class Contrasts(Channel):
 
     def describe(self, read: Sequence[Phrase], pairs: Pairs) -> dict[str, np.ndarray]:
         phrase, rows = pairs.texts("names")
-        poles, numbers, negated, order = marks(texts_of(read)).T.take(phrase, axis=1)
+        poles, numbers, negated, order = marks(words_of(read)).T.take(phrase, axis=1)
         their_poles, their_numbers, they_negate, their_order = self._marks.take(rows, axis=1)
         only_theirs = their_poles & ~poles
         added, dropped = their_numbers & ~numbers != 0, numbers & ~their_numbers != 0

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-import polars as pl
 from safetensors.numpy import load_file
 
 from kblink.kb.entities import Entities
@@ -30,7 +29,7 @@ _encoder = lru_cache(maxsize=1)(open_encoder)
 @lru_cache(maxsize=1)
 def _vectors(folder: Path) -> np.ndarray:
     """Those of the index's rows, shared by all views of a release."""
-    return load_file(folder / "vectors.safetensors")["vectors"].astype(np.float32)
+    return load_file(folder / "vectors.safetensors")["vectors"]
 
 
 def _entity_means(view: View) -> np.ndarray:
@@ -59,7 +58,7 @@ class Encoder(Channel):
     }
 
     @classmethod
-    def store(cls, step: Step, rows: pl.DataFrame) -> None:
+    def store(cls, step: Step, view: View) -> None:
         store_product(step.output)
 
     def __init__(self, view: View) -> None:

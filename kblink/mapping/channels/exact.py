@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from kblink.mapping.channels.base import Channel, Feature, Proposal
 from kblink.mapping.forms import BAG, TEXT, WORDS, Forms, Hits, store_forms
@@ -33,8 +32,8 @@ class Exact(Channel):
     }
 
     @classmethod
-    def store(cls, step: Step, rows: pl.DataFrame) -> None:
-        store_forms(rows, step.output)
+    def store(cls, step: Step, view: View) -> None:
+        store_forms(view, step.output)
 
     def read(self, phrases: Sequence[Phrase]) -> Read:
         hits = self.view.shared(Forms).find(texts_of(phrases))

@@ -28,9 +28,9 @@ class MsLstm(Channel):
     features: ClassVar = {"ms_lstm": Feature(0.0, 0.0, similarity=True)}
 
     @classmethod
-    def store(cls, step: Step, rows: pl.DataFrame) -> None:
+    def store(cls, step: Step, view: View) -> None:
         step.progress("measuring MS-LSTM's hubs")
-        trained = rows.filter(pl.col("trained") > 0)
+        trained = view.rows.filter(pl.col("trained") > 0)
         lucky = pl.int_range(pl.len()).shuffle(step.settings.seed) < _HUB_TEXTS
         sample = trained.filter(lucky.over(pl.col("kind").is_in(DESCRIPTIONS)))
         points = quantise(StoredMsLstm(step.inputs["ms_lstm"]).points(sample["text"].to_list()))

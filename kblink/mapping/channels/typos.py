@@ -14,7 +14,6 @@ from kblink.mapping.channels.base import Channel, Feature, Proposal
 from kblink.mapping.forms import BAG, Forms, Hits
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase
-from kblink.space.texts import DESCRIPTIONS
 from kblink.step import Step
 from kblink.text.normal_forms import plain_words, same_words
 from kblink.text.words import singular
@@ -28,11 +27,10 @@ class Typos(Channel):
     features: ClassVar = {"same_but_for_typos": Feature(6.0, 6.0, about_use=True)}
 
     @classmethod
-    def store(cls, step: Step, rows: pl.DataFrame) -> None:
+    def store(cls, step: Step, view: View) -> None:
         """The words of the names and labels, the most used first."""
-        short = rows.filter(~pl.col("kind").is_in(DESCRIPTIONS))
-        spelt = pl.Series([same_words(plain_words(text)) for text in short["text"]])
-        words = short.select("trained", word=spelt.str.split(" ")).explode("word")
+        spelt = pl.Series(list(map(same_words, view.short_words)))
+        words = view.rows.select("trained", word=spelt.str.split(" ")).explode("word")
         words = words.group_by("word").agg(pl.len(), trained=pl.col("trained").max() > 0)
         words = words.filter(pl.col("word") != "").sort("len", "word", descending=[True, False])
         words.drop("len").write_parquet(step.output / "spellings.parquet")

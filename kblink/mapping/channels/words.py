@@ -1,73 +1,18 @@
 """TF-IDF of word stems, over names, labels and descriptions."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
-from kblink.garbage import REMEMBERED
 from kblink.mapping.channels.base import Channel, Feature, Proposal, first_distinct
 from kblink.mapping.index import View
-from kblink.mapping.lookup import hashes
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.mapping.postings import Postings
-from kblink.mapping.tfidf import Overlap, Terms, Tfidf, paired_products
-from kblink.sparse_rows import presence, with_data
+from kblink.mapping.word_index import Weighted, WordIndex
+from kblink.products import sparse_products
 from kblink.step import Step
-from kblink.text.normal_forms import plain_words, stem
-
-_BM25_K, _BM25_B = 1.2, 0.75
-
-
-def stems(texts: Sequence[str]) -> Terms:
-    codes = [[_code(word) for word in plain_words(text)] for text in texts]
-    text = np.repeat(np.arange(len(texts)), [len(each) for each in codes])
-    return Terms(len(texts), text, np.array([c for each in codes for c in each], dtype=np.int64))
-
-
-@lru_cache(maxsize=REMEMBERED)
-def _code(word: str) -> int:
-    return int(hashes([stem(word)])[0])
-
-
-class Read(NamedTuple):
-    vectors: sparse.csr_array
-    shares: sparse.csr_array
-    present: sparse.csr_array
-
-
-class WordIndex:
-    """The word vectors of a view's rows, and of each entity's texts taken as one document."""
-
-    def __init__(self, view: View) -> None:
-        self.view = view
-        self.tfidf = Tfidf.load(view.outputs["mapper"] / "words.safetensors")
-        self.rows = self._forms(self.tfidf.counts)
-
-    def read(self, texts: Sequence[str]) -> Read:
-        return self._forms(self.tfidf.count(stems(texts)))
-
-    @cached_property
-    def counts(self) -> sparse.csr_array:
-        """By entity."""
-        counts = self.view.membership("all") @ self.tfidf.counts
-        counts.sort_indices()
-        return counts
-
-    @cached_property
-    def documents(self) -> sparse.csr_array:
-        """BM25's saturated term frequencies, between 0 and 1."""
-        counts = self.counts
-        lengths = counts.sum(axis=1)
-        relative = lengths / max(1.0, lengths[self.view.allowed].mean())
-        damping = np.repeat(_BM25_K * (1 - _BM25_B + _BM25_B * relative), np.diff(counts.indptr))
-        return with_data(counts, counts.data / (counts.data + damping))
-
-    def _forms(self, counts: sparse.csr_array) -> Read:
-        return Read(self.tfidf.weighted(counts), self.tfidf.shares(counts), presence(counts))
 
 
 class Words(Channel):
@@ -86,54 +31,49 @@ class Words(Channel):
     }
 
     @classmethod
-    def store(cls, step: Step, rows: pl.DataFrame) -> None:
-        tfidf = Tfidf.fit(stems(rows["text"].to_list()), rows["entity"].to_numpy())
-        tfidf.save(step.output / "words.safetensors")
+    def store(cls, step: Step, view: View) -> None:
+        WordIndex.store(view)
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self._index = index = view.shared(WordIndex)
-        self._names = Postings(index.rows.vectors[view.groups["phrases"]])
-        self._documents = Postings(index.documents)
-        self._whole = index.tfidf.weighted(index.counts)
-        self._inherited = view.is_a @ view.membership("preferred") @ index.rows.present
+        self._names = Postings(index.matrix("words_of_phrases"))
+        self._documents = Postings(index.matrix("words_of_entities"))
 
-    def read(self, phrases: Sequence[Phrase]) -> Read:
+    def read(self, phrases: Sequence[Phrase]) -> Weighted:
         return self._index.read(texts_of(phrases))
 
-    def propose(self, read: Read, k: int) -> Iterator[Proposal]:
+    def propose(self, read: Weighted, k: int) -> Iterator[Proposal]:
         phrase, found = self._names.top(self._names.rarest(read.vectors), 3 * k)
         yield first_distinct(phrase, self.view.entity[self.view.groups["phrases"][found]], k)
         yield self._documents.top(self._documents.rarest(read.shares), k)
 
-    def describe(self, read: Read, pairs: Pairs) -> dict[str, np.ndarray]:
+    def describe(self, read: Weighted, pairs: Pairs) -> dict[str, np.ndarray]:
         rows, cosines = self._index.rows, self._cosines(read, pairs)
         is_name = self.view.within["names"][pairs.texts("all")[1]]
-        name = Overlap(
-            read.shares, pairs.phrase, pairs.best_row("all", np.where(is_name, cosines, -1))
-        )
-        entity = Overlap(read.shares, pairs.phrase, pairs.entity)
-        of_name, saturated = name.found_in(rows.shares), entity.found_in(self._index.documents)
+        name = pairs.best_row("all", np.where(is_name, cosines, -1))
+
+        def with_entity(phrases: sparse.csr_array, matrix: str) -> np.ndarray:
+            return sparse_products(phrases, pairs.phrase, self._index.matrix(matrix), pairs.entity)
+
         return {
             "words_names": pairs.best_of("names", "all", cosines),
             "words_labels": pairs.best_of("labels", "all", cosines),
             "words_descriptions": pairs.best_of("descriptions", "all", cosines),
-            "words_whole": entity.product(read.vectors, entity.found_in(self._whole)),
-            "words_bm25": entity.product(read.shares, saturated),
-            "phrase_in_texts": entity.product(read.shares, saturated > 0),
-            "phrase_in_family": entity.product(
-                read.shares, saturated + entity.found_in(self._inherited) > 0
-            ),
-            "phrase_in_name": name.product(read.shares, of_name > 0),
-            "name_in_phrase": name.product(read.present, of_name),
+            "words_whole": with_entity(read.vectors, "entity_tfidf"),
+            "words_bm25": with_entity(read.shares, "entity_bm25"),
+            "phrase_in_texts": with_entity(read.shares, "entity_words"),
+            "phrase_in_family": with_entity(read.shares, "family_words"),
+            "phrase_in_name": sparse_products(read.shares, pairs.phrase, rows.present, name),
+            "name_in_phrase": sparse_products(read.present, pairs.phrase, rows.shares, name),
         }
 
-    def explain(self, read: Read, pairs: Pairs) -> Iterator[tuple[int, str]]:
+    def explain(self, read: Weighted, pairs: Pairs) -> Iterator[tuple[int, str]]:
         cosines = self._cosines(read, pairs)
         closest = pairs.best_row("all", cosines)
         for at in np.flatnonzero(pairs.best("all", cosines) > 0):
             yield int(at), f"shares words with {self.view.quote(closest[at])}"
 
-    def _cosines(self, read: Read, pairs: Pairs) -> np.ndarray:
+    def _cosines(self, read: Weighted, pairs: Pairs) -> np.ndarray:
         phrase, rows = pairs.texts("all")
-        return paired_products(read.vectors, phrase, self._index.rows.vectors, rows)
+        return sparse_products(read.vectors, phrase, self._index.rows.vectors, rows)

@@ -1,0 +1,49 @@
+"""Inner loops, compiled by numba when they are first called.
+
+Loading numba takes longer than a few phrases take in plain Python, so a loop must give the same
+result either way. Python keeps NumPy's narrow types where numba widens them: convert explicitly.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+_interpreting = ContextVar("interpreting", default=False)
+
+
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """For a process that has little to do before it ends."""
+    token = _interpreting.set(True)
+    try:
+        yield
+    finally:
+        _interpreting.reset(token)
+
+
+def compiled(
+    *, calls: Sequence[Callable[..., Any]] = (), **options: Any
+) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]:
+    """Keep the functions that it `calls` in its file: numba's cache sees no change elsewhere."""
+
+    def decorate(loop: Callable[_P, _T]) -> Callable[_P, _T]:
+        @cache
+        def machine_code() -> Callable[_P, _T]:
+            import numba.extending
+
+            for helper in calls:
+                numba.extending.register_jitable(helper)
+            return numba.njit(cache=True, **options)(loop)
+
+        @wraps(loop)
+        def run(*arguments: _P.args, **named: _P.kwargs) -> _T:
+            return (loop if _interpreting.get() else machine_code())(*arguments, **named)
+
+        return run
+
+    return decorate
