@@ -1,10 +1,16 @@
 """The dot products of chosen pairs of rows, without a copy of the rows."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy import sparse
 
 from kblink.compiled import compiled
 from kblink.sparse_rows import Parts, parts_of
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 def dense_products(

@@ -1,9 +1,16 @@
-"""Reweighting the rows of a sparse matrix, without copying its structure."""
+"""Reweighting the rows of a sparse matrix, without copying its structure.
 
-from typing import NamedTuple
+It loads without SciPy, as dense search must on a bare GPU host.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 class Parts(NamedTuple):
@@ -25,7 +32,7 @@ def parts_of(matrix: sparse.csr_array) -> Parts:
 
 def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
     parts = data.astype(np.float32, copy=False), matrix.indices, matrix.indptr
-    return sparse.csr_array(parts, shape=matrix.shape)
+    return type(matrix)(parts, shape=matrix.shape)
 
 
 def row_sums(matrix: sparse.csr_array, data: np.ndarray) -> np.ndarray:

@@ -4,13 +4,18 @@ Each query has a heap of keys. A key holds a whole score above its column, which
 the lower column wins a tie.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
 from kblink.compiled import compiled
 from kblink.sparse_rows import Parts, parts_of
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 _COLUMN_BITS, _LAST_COLUMN = 32, 2**32 - 1
 _STEPS = 2**24
