@@ -1,7 +1,8 @@
 """Inner loops, compiled by numba when they are first called.
 
-Loading numba takes longer than a few phrases take in plain Python, so a loop must give the same
-result either way. Python keeps NumPy's narrow types where numba widens them: convert explicitly.
+Loading numba takes longer than a few phrases take in plain Python, so a loop that `map` calls must
+give the same result either way. Python keeps NumPy's narrow types where numba widens them: convert
+explicitly.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -38,7 +39,10 @@ def compiled(
 
             for helper in calls:
                 numba.extending.register_jitable(helper)
-            return numba.njit(cache=True, **options)(loop)
+            try:
+                return numba.njit(cache=True, **options)(loop)
+            except RuntimeError:  # It can write nowhere, as in a read-only container.
+                return numba.njit(**options)(loop)
 
         @wraps(loop)
         def run(*arguments: _P.args, **named: _P.kwargs) -> _T:

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 def dense_products(
     left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray
 ) -> np.ndarray:
-    """Summed in single precision, in any order."""
+    """Summed in single precision, in any order, which is exact only for whole numbers."""
+    if left.shape[1] != right.shape[1]:
+        raise ValueError(f"Rows of {left.shape[1]} and {right.shape[1]} numbers have no product.")
     return _dense(left, _numbers(left_rows, left), right, _numbers(right_rows, right))
 
 

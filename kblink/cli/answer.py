@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from kblink.batch import Source
     from kblink.settings.resolve import Task
 
-_FEW_TEXTS = 3
-"""They are mapped before compiled code would have loaded."""
+_FEW_TEXTS, _SHORT_RANKING = 3, 20
+"""So little is mapped before compiled code would have loaded."""
 
-Texts = Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...", show_default=False)]
+Texts = Annotated[list[str] | None, typer.Argument(metavar="TEXT", show_default=False)]
 Input = Annotated[
     Path | None,
     typer.Option("--input", metavar="FILE", help="A table of texts; - is standard input."),
@@ -158,7 +158,8 @@ def _show(
     found: list[tuple[list[Any], Match]]
     if task == "map":
         asked = ["text"]
-        with interpreted() if len(queries) <= _FEW_TEXTS else nullcontext():
+        is_little = len(queries) <= _FEW_TEXTS and options.get("top", 0) <= _SHORT_RANKING
+        with interpreted() if is_little else nullcontext():
             matches = answerer.map(queries, **options)
         found = [([text], match) for text, match in zip(given["text"], matches, strict=True)]
     else:

@@ -17,7 +17,7 @@ from kblink.mapping.mapper import Mapper
 from kblink.mapping.model import HYBRID
 from kblink.mapping.pairs import phrase_of
 from kblink.mapping.postings import Postings, by_term
-from kblink.mapping.word_index import WordIndex
+from kblink.mapping.word_index import WordIndex, word_matrix
 from kblink.results import Match, Query
 from kblink.space.carrying import exam_texts
 from kblink.space.texts import (
@@ -122,7 +122,7 @@ def _measure(
 def _plain_tfidf(view: View, queries: Sequence[Query]) -> Iterator[list[str]]:
     """The baseline: word TF-IDF cosine with each entity's texts, taken as one document."""
     index = view.shared(WordIndex)
-    documents = index.matrix("entity_tfidf")
+    documents = word_matrix(view, "entity_tfidf")
     vectors = index.read([query.text for query in queries]).vectors
     phrase, found = Postings(by_term(documents)).top(vectors, _DEPTH)
     for at, ranking in enumerate(np.split(found, np.searchsorted(phrase, range(1, len(queries))))):

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 from kblink.mapping.index import View
 from kblink.mapping.lookup import hashes, matches
 from kblink.mapping.pairs import Pairs
-from kblink.text.normal_forms import Words, plain_words, same_bag, same_letters, same_text
+from kblink.text.normal_forms import PlainWords, plain_words, same_bag, same_letters, same_text
 
 TEXT, WORDS, BAG = range(3)
 _FILE = "forms.safetensors"
@@ -60,7 +60,7 @@ class Forms:
         return hits.where(self._view.count[rows] > 0)
 
 
-def _keys(texts: Sequence[str], worded: Sequence[Words]) -> tuple[np.ndarray, np.ndarray]:
+def _keys(texts: Sequence[str], worded: Sequence[PlainWords]) -> tuple[np.ndarray, np.ndarray]:
     """The hash of each form that is not empty, and its position: three for each text."""
     keys = {}
     for at, (text, words) in enumerate(zip(texts, worded, strict=True)):

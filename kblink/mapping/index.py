@@ -14,7 +14,7 @@ from kblink.kb.entities import Entities
 from kblink.kb.model import IS_A
 from kblink.mapping.matrices import map_matrix, store_matrix
 from kblink.space.texts import DESCRIPTIONS, IN_GRAPH, LABEL, NAMES, SYNONYMS
-from kblink.text.normal_forms import Words, plain_words
+from kblink.text.normal_forms import PlainWords, plain_words
 
 Group = Literal["names", "preferred", "labels", "definitions", "descriptions", "phrases", "all"]
 
@@ -90,11 +90,11 @@ class View:
         return self.rows["text"]
 
     @cached_property
-    def words(self) -> list[Words]:
+    def words(self) -> list[PlainWords]:
         return list(map(plain_words, self.text))
 
     @cached_property
-    def short_words(self) -> list[Words]:
+    def short_words(self) -> list[PlainWords]:
         """Those of the names and labels. A description has none."""
         is_short = self.within["phrases"].tolist()
         return [words if short else () for words, short in zip(self.words, is_short, strict=True)]
@@ -123,11 +123,22 @@ class View:
         ones, shape = np.ones(len(child), dtype=np.float32), (len(self.entities),) * 2
         return sparse.csr_array((ones, (child, parent)), shape=shape)
 
+    @property
+    def hides(self) -> bool:
+        return self.hide_held_out or self.branch is not None
+
+    def stored(self, name: str) -> sparse.csr_array:
+        """A matrix that is the same for every view."""
+        matrix = map_matrix(self.outputs["mapper"], name)
+        if self.hides:  # SciPy will make this view's own from it, and checks no index as it does.
+            matrix.check_format()
+        return matrix
+
     def matrix(self, name: str, makers: Makers) -> sparse.csr_array:
         """As `store` left it, unless this view hides something."""
-        if self.hide_held_out or self.branch is not None:
-            return makers[name](self)
-        return map_matrix(self.outputs["mapper"], name)
+        if name not in self._made:
+            self._made[name] = makers[name](self) if self.hides else self.stored(name)
+        return self._made[name]
 
     def store(self, makers: Makers) -> None:
         for name, make in makers.items():

@@ -10,7 +10,7 @@ from kblink.mapping.index import Group, View
 from kblink.ragged import distinct, spans
 from kblink.results import Query
 from kblink.text.abbreviations import expand_abbreviations
-from kblink.text.normal_forms import Words, plain_words
+from kblink.text.normal_forms import PlainWords, plain_words
 
 # Nothing after this changes what a phrase means, and the cost of a text must stay bounded.
 _CHARACTERS_READ = 1000
@@ -113,5 +113,5 @@ def texts_of(phrases: Sequence[Phrase]) -> list[str]:
     return [phrase.text for phrase in phrases]
 
 
-def words_of(phrases: Sequence[Phrase]) -> list[Words]:
+def words_of(phrases: Sequence[Phrase]) -> list[PlainWords]:
     return [plain_words(phrase.text) for phrase in phrases]

@@ -37,7 +37,8 @@ class Tfidf:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls(**load_file(path))
+        arrays = load_file(path)
+        return cls(arrays["codes"], arrays["idf"])
 
     def save(self, path: Path) -> None:
         save_file(vars(self), path)

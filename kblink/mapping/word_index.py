@@ -1,7 +1,7 @@
 """The word stems of the index, weighted by row and by entity."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,17 +10,17 @@ from scipy import sparse
 from kblink.garbage import REMEMBERED
 from kblink.mapping.index import Makers, View
 from kblink.mapping.lookup import hashes
-from kblink.mapping.matrices import map_matrix, store_matrix
+from kblink.mapping.matrices import store_matrix
 from kblink.mapping.postings import by_term
 from kblink.mapping.tfidf import Terms, Tfidf
 from kblink.sparse_rows import presence, with_data
-from kblink.text.normal_forms import Words, plain_words, stem
+from kblink.text.normal_forms import PlainWords, plain_words, stem
 
 _BM25_K, _BM25_B = 1.2, 0.75
 _TFIDF = "words.safetensors"
 
 
-def stems(texts: Sequence[Words]) -> Terms:
+def stems(texts: Sequence[PlainWords]) -> Terms:
     codes = [_code(word) for words in texts for word in words]
     text = np.repeat(np.arange(len(texts)), list(map(len, texts)))
     return Terms(len(texts), text, np.array(codes, dtype=np.int64))
@@ -45,10 +45,8 @@ class Weighted(NamedTuple):
 
 class WordIndex:
     def __init__(self, view: View) -> None:
-        folder = view.outputs["mapper"]
-        self.tfidf = Tfidf.load(folder / _TFIDF)
-        self.rows = Weighted(*(map_matrix(folder, f"word_{form}") for form in Weighted._fields))
-        self.matrix = cache(partial(view.matrix, makers=_MATRICES))
+        self.tfidf = Tfidf.load(view.outputs["mapper"] / _TFIDF)
+        self.rows = Weighted(*(view.stored(f"word_{form}") for form in Weighted._fields))
 
     @staticmethod
     def store(view: View) -> None:
@@ -62,9 +60,13 @@ class WordIndex:
         return Weighted.of(self.tfidf, self.tfidf.count(stems(list(map(plain_words, texts)))))
 
 
+def word_matrix(view: View, name: str) -> sparse.csr_array:
+    return view.matrix(name, _MATRICES)
+
+
 def _counts(view: View) -> sparse.csr_array:
     """Each entity's texts, taken as one document."""
-    counts = view.membership("all") @ map_matrix(view.outputs["mapper"], "word_counts")
+    counts = view.membership("all") @ view.stored("word_counts")
     counts.sort_indices()
     return counts
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 
+from kblink.compiled import compiled
 from kblink.ragged import distinct
 
 END = -1
@@ -39,7 +39,7 @@ class Graph(NamedTuple):
         )
 
 
-@numba.njit(cache=True)
+@compiled()
 def walk(
     graph: Graph, starts: np.ndarray, length: int, lambda_: float, random: np.random.Generator
 ) -> np.ndarray:

@@ -10,7 +10,7 @@ import Stemmer
 from kblink.garbage import REMEMBERED
 from kblink.text.words import fold, segmented_words, singular
 
-Words = tuple[str, ...]
+PlainWords = tuple[str, ...]
 """A text's `plain_words`."""
 
 _GREEK = {
@@ -59,7 +59,7 @@ def same_text(text: str) -> str:
 
 
 @lru_cache(maxsize=REMEMBERED)  # Each channel asks for those of the same phrases.
-def plain_words(text: str) -> Words:
+def plain_words(text: str) -> PlainWords:
     """Words, with signs and Greek letters spelt out, small numbers as digits, and no "of the".
 
     British spellings become American.

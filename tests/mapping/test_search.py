@@ -6,7 +6,8 @@ import pytest
 from scipy import sparse
 
 from kblink.answerer import Answerer
-from kblink.compiled import interpreted
+from kblink.compiled import compiled, interpreted
+from kblink.errors import KblinkError
 from kblink.mapping.hubness import discounted, paying
 from kblink.mapping.neighbours import Neighbours, store_product
 from kblink.mapping.pairs import phrase_of
@@ -58,6 +59,8 @@ def test_products_of_pairs_agree_with_dense_arithmetic(engine):
     wanted = pytest.approx((left.toarray()[phrase] * right.toarray()[row]).sum(axis=1), abs=1e-6)
     assert sparse_products(left, phrase, right, row) == wanted
     assert dense_products(left.toarray(), phrase, right.toarray(), row) == wanted
+    with pytest.raises(ValueError, match="30 and 20"):
+        dense_products(left.toarray(), phrase, right.toarray()[:, :20], row)
     for wrong in (40, -1):
         with pytest.raises(IndexError):
             dense_products(left.toarray(), phrase[:1], right.toarray(), np.array([wrong]))
@@ -88,6 +91,18 @@ def test_a_damaged_posting_is_an_error_and_no_stray_write(engine):
     terms.indices[1] = 10**9
     with pytest.raises(IndexError):
         Postings(terms).top(sparse.csr_array(np.ones((1, 2), dtype=np.float32)), 2)
+
+
+@pytest.mark.parametrize("matrix", ["trigrams", "word_counts", "word_vectors"])
+def test_a_damaged_matrix_is_named_before_a_branch_makes_its_own(copied, matrix):
+    (path,) = copied.root.joinpath("kbs").rglob(f"{matrix}.indices.npy")
+    np.save(path, np.load(path) + 10**9)
+    with pytest.raises(KblinkError, match="stored mapper of ail is damaged"):
+        copied.run("map", "ail", "a fever", "--under", "AIL:01")
+
+
+def test_a_loop_runs_where_its_machine_code_cannot_be_kept():
+    assert compiled()(eval("lambda number: number + 1"))(1) == 2  # It has no file to keep it by.
 
 
 @pytest.mark.parametrize("model", ["hybrid", "ms-lstm"])

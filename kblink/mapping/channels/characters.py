@@ -8,18 +8,18 @@ from scipy import sparse
 
 from kblink.mapping.channels.base import Channel, Feature, Proposal, Standing, first_distinct
 from kblink.mapping.index import Group, Makers, View
-from kblink.mapping.matrices import map_matrix, store_matrix
+from kblink.mapping.matrices import store_matrix
 from kblink.mapping.pairs import Pairs, Phrase, words_of
 from kblink.mapping.postings import Postings, by_term
 from kblink.mapping.tfidf import Terms, Tfidf
 from kblink.products import sparse_products
 from kblink.step import Step
-from kblink.text.normal_forms import Words, same_words
+from kblink.text.normal_forms import PlainWords, same_words
 
 _SPELT_ALIKE = 0.7
 
 
-def trigrams(texts: Sequence[Words]) -> Terms:
+def trigrams(texts: Sequence[PlainWords]) -> Terms:
     padded = [f" {same_words(words)} " for words in texts]
     points = np.frombuffer("".join(padded).encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
     text = np.repeat(np.arange(len(texts)), [len(each) for each in padded])
@@ -28,14 +28,10 @@ def trigrams(texts: Sequence[Words]) -> Terms:
     return Terms(len(texts), text[:-2][inside], codes[inside])
 
 
-def _vectors(view: View) -> sparse.csr_array:
-    return map_matrix(view.outputs["mapper"], "trigrams")
-
-
 _SEARCHED: tuple[Group, ...] = ("names", "labels")
 _POSTINGS: Makers = {
-    "trigrams_of_names": lambda view: by_term(_vectors(view)[view.groups["names"]]),
-    "trigrams_of_labels": lambda view: by_term(_vectors(view)[view.groups["labels"]]),
+    "trigrams_of_names": lambda view: by_term(view.stored("trigrams")[view.groups["names"]]),
+    "trigrams_of_labels": lambda view: by_term(view.stored("trigrams")[view.groups["labels"]]),
 }
 
 
@@ -60,7 +56,7 @@ class Characters(Channel):
     def __init__(self, view: View) -> None:
         super().__init__(view)
         self._tfidf = Tfidf.load(view.outputs["mapper"] / "characters.safetensors")
-        self._vectors = _vectors(view)
+        self._vectors = view.stored("trigrams")
         self._searched = [
             (view.groups[group], Postings(view.matrix(f"trigrams_of_{group}", _POSTINGS)))
             for group in _SEARCHED

@@ -7,7 +7,7 @@ import numpy as np
 
 from kblink.mapping.channels.base import Channel, Feature, Standing
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
-from kblink.mapping.word_index import WordIndex
+from kblink.mapping.word_index import WordIndex, word_matrix
 from kblink.products import sparse_products
 
 # About the IDF of two rare words: a name that adds as much to the phrase counts in full.
@@ -38,6 +38,9 @@ class Context(Channel):
             "context_names_it": pairs.best("names", (covered > 0.999) * np.tanh(added / _FULL_IDF)),
             "context_has_name_words": pairs.best("names", covered * (own < 0.999)),
             "context_bm25": sparse_products(
-                contexts.shares, document[pairs.phrase], index.matrix("entity_bm25"), pairs.entity
+                contexts.shares,
+                document[pairs.phrase],
+                word_matrix(self.view, "entity_bm25"),
+                pairs.entity,
             ),
         }

@@ -14,7 +14,7 @@ from kblink.mapping.channels.base import Channel, Feature
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, words_of
 from kblink.step import Step
-from kblink.text.normal_forms import Words
+from kblink.text.normal_forms import PlainWords
 
 # A trailing hyphen marks a prefix. Stored marks depend on the order, so only add at the end.
 OPPOSITES = (
@@ -60,7 +60,7 @@ _PREFIXES = tuple(word[:-1] for word in _POLE_WORDS if word.endswith("-"))
 _EVEN_BITS = 0x1555555555555555
 
 
-def marks(texts: Sequence[Words]) -> np.ndarray:
+def marks(texts: Sequence[PlainWords]) -> np.ndarray:
     """For each text: its poles and its numbers as bits, whether it is negated, and their order."""
     found = np.zeros((len(texts), 4), dtype=np.int64)
     for row, words in enumerate(texts):

@@ -10,7 +10,7 @@ from kblink.mapping.channels.base import Channel, Feature, Proposal, first_disti
 from kblink.mapping.index import View
 from kblink.mapping.pairs import Pairs, Phrase, texts_of
 from kblink.mapping.postings import Postings
-from kblink.mapping.word_index import Weighted, WordIndex
+from kblink.mapping.word_index import Weighted, WordIndex, word_matrix
 from kblink.products import sparse_products
 from kblink.step import Step
 
@@ -36,9 +36,9 @@ class Words(Channel):
 
     def __init__(self, view: View) -> None:
         super().__init__(view)
-        self._index = index = view.shared(WordIndex)
-        self._names = Postings(index.matrix("words_of_phrases"))
-        self._documents = Postings(index.matrix("words_of_entities"))
+        self._index = view.shared(WordIndex)
+        self._names = Postings(word_matrix(view, "words_of_phrases"))
+        self._documents = Postings(word_matrix(view, "words_of_entities"))
 
     def read(self, phrases: Sequence[Phrase]) -> Weighted:
         return self._index.read(texts_of(phrases))
@@ -54,7 +54,9 @@ class Words(Channel):
         name = pairs.best_row("all", np.where(is_name, cosines, -1))
 
         def with_entity(phrases: sparse.csr_array, matrix: str) -> np.ndarray:
-            return sparse_products(phrases, pairs.phrase, self._index.matrix(matrix), pairs.entity)
+            return sparse_products(
+                phrases, pairs.phrase, word_matrix(self.view, matrix), pairs.entity
+            )
 
         return {
             "words_names": pairs.best_of("names", "all", cosines),
