@@ -36,11 +36,13 @@ def progress_log(context: Context, label: str) -> Progress:
 
 
 @contextmanager
-def failing_clearly() -> Iterator[None]:
+def failing_clearly(progress: Progress | None = None) -> Iterator[None]:
     """Report what the user can fix as a failure with a message, rather than as a crash."""
     try:
         yield
     except (KblinkError, OSError) as error:
+        if progress:  # The run ends only when the other steps have, perhaps much later.
+            progress("failed: " + str(error).partition("\n")[0], final=True)
         raise dg.Failure(str(error), allow_retries=False) from None
 
 

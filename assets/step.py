@@ -14,6 +14,7 @@ from kblink.resources.compute import ComputeResource
 from kblink.resources.workspace import WorkspaceResource
 from kblink.settings import Settings
 from kblink.step import CARRIED_FROM, Step, Summary
+from kblink.training.devices import claim_device, limit_torch
 from kblink.workspace import warehouse
 from kblink.workspace.config import Workspace
 from kblink.workspace.files import Damaged, digest, file_digests
@@ -41,6 +42,7 @@ class StepSpec:
     """Its assets, if it makes several."""
     checks: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
+    """Its icons in the UI. With "pytorch" among them, torch gets the step's share of threads."""
     trains: bool = False
     """Whether it runs in the `gpu` pool, on a device of its own."""
     carries: bool = False
@@ -106,7 +108,7 @@ def step_assets(
         context: dg.AssetExecutionContext, workspace: WorkspaceResource, compute: ComputeResource
     ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         progress = progress_log(context, f"{kb}/{spec.name}")
-        with failing_clearly():
+        with failing_clearly(progress):
             output, reused = _run(kb, spec, workspace.open(), compute, context.run.run_id, progress)
         kept = ", keeping the trained model" * (CARRIED_FROM in output.summary.facts)
         progress("reused" if reused else f"done in {output.seconds:.1f} s{kept}", final=True)
@@ -143,7 +145,9 @@ def _run(
 
     def compute(output: Path, scratch: Path) -> Summary:
         folders = {name: upstream.folder for name, upstream in inputs.items()}
-        claim = machine.device(workspace, settings.device) if spec.trains else nullcontext("cpu")
+        claim = claim_device(settings.device, workspace.lock) if spec.trains else nullcontext("cpu")
+        if "pytorch" in spec.kinds:
+            limit_torch(machine.thread_count())
         with claim as device, _earlier(spec, store, recipe) as earlier:
             given = settings, folders, output, scratch, progress, device, machine.thread_count()
             summary = spec.compute(Step(*given, kb, paths, earlier))

@@ -77,7 +77,7 @@ def answer_file(
             outcome.statuses.update(part.answers["match_status"])
             outcome.stale_rows += len(part.stale)
             outcome.examples += part.stale[: _PROBLEMS_SHOWN - len(outcome.examples)]
-            progress(f"{part.last_row:,} rows")
+            progress(f"answered {part.last_row:,} rows")
     return outcome
 
 

@@ -67,7 +67,10 @@ def work(queue: str, concurrency: int) -> None:
 
 def _prepare() -> None:
     if not all(map(find_spec, ("dagster_celery", "dagster_postgres", "redis"))):
-        raise KblinkError("Celery needs an extra: install kblink again, with [celery] after it.")
+        raise KblinkError(
+            "Celery needs an extra. Run `pip install '.[celery]'` in a clone of kblink, or take "
+            "the line `executor` out of kblink.toml."
+        )
     examples = {REDIS: "redis://HOST:6379/0", POSTGRES: "postgresql://USER:PASSWORD@HOST/DATABASE"}
     for name, example in examples.items():
         if not os.environ.get(name):

@@ -11,10 +11,11 @@ from kblink.training.devices import available_threads
 from kblink.workspace.config import Workspace
 
 # Steps are forked from a process that has these loaded, which saves each of them seconds.
+# torch is not among them, since only steps that take minutes need it.
 # A name that cannot be imported is passed over.
 _PRELOADED = [
     *("kblink.pipelines.jobs", "kblink.answerer", "dagster._core.storage.base_storage"),
-    *("matplotlib.figure", "pandas", "pyarrow.dataset", "scipy.optimize", "torch"),
+    *("matplotlib.figure", "pandas", "pyarrow.dataset", "scipy.optimize", "numba"),
 ]
 
 

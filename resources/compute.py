@@ -1,24 +1,15 @@
-"""The compute device, as a Dagster resource."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""A step's share of its machine, as a Dagster resource."""
 
 import dagster as dg
 
-from kblink.training.devices import available_threads, claim_device
-from kblink.workspace.config import Workspace
+from kblink.training.devices import available_threads
 
 
 class ComputeResource(dg.ConfigurableResource):
-    """The cores and GPUs of the machine that runs a step."""
+    """The cores of the machine that runs a step."""
 
     threads: int = 0
     """Threads for a step. 0 is `OMP_NUM_THREADS`, else every core."""
 
     def thread_count(self) -> int:
         return self.threads or available_threads()
-
-    @contextmanager
-    def device(self, workspace: Workspace, setting: str) -> Iterator[str]:
-        with claim_device(setting, workspace.lock, self.thread_count()) as device:
-            yield device

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def build(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="By default, every KB.")
+        str | None, typer.Argument(metavar="NAME", help="By default, every KB.")
     ] = None,
     until: Annotated[str, typer.Option(metavar="ASSET", help="Stop after this asset.")] = "release",
     force: Annotated[
@@ -116,5 +116,6 @@ def _summarise(store: "Store") -> None:
             print_table(table.columns, table.rows())
     if "mapper" in outputs:
         basis = Output.load(outputs["mapper"]).summary.facts["calibrated on"]
-        say(f"`map` is calibrated on {basis}.")
+        remedy = "" if "labels" in basis else " Labelled rows, added with --dev, do it best."
+        say(f"`map` is calibrated on {basis}.{remedy}")
     print(f"Release {live.release_id} of {store.kb} is live. Report: {store.folder / REPORT_PAGE}")

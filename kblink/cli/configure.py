@@ -22,7 +22,7 @@ _READ_BY = ("sources", "format", "roots", "languages", "reading.")
 
 
 def init(
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]")] = None, workspace: Folder = None
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR")] = None, workspace: Folder = None
 ) -> None:
     """Create a workspace."""
     from kblink.workspace.config import Workspace
@@ -39,7 +39,7 @@ def add(
     name: Name,
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="SOURCE...", help="Files, folders or http(s) URLs."),
+        typer.Argument(metavar="SOURCE", help="Files, folders or http(s) URLs."),
     ] = None,
     format: Annotated[str | None, _option("F", "The format, if the source does not tell.")] = None,
     root: Annotated[list[str] | None, _option("ID", "Keep only this branch.")] = None,
@@ -89,7 +89,7 @@ def add(
 
 def settings(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="Show this KB's values.")
+        str | None, typer.Argument(metavar="NAME", help="Show this KB's values.")
     ] = None,
     workspace: Folder = None,
 ) -> None:
@@ -145,4 +145,4 @@ def _verify(workspace: "Workspace", changed: list[str], settings: "Settings") ->
     ]
     if sum(file.stat().st_size for file in files if file.is_file()) <= _READ_AT_ONCE:
         active = ingest(sources, settings, occasionally()).kb.entities["active"].sum()
-        say(f"The source is {found}, with {active:,} active entities.")
+        say(f"The source has the format {found}, and {active:,} active entities.")

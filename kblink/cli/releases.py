@@ -69,7 +69,7 @@ def releases(name: Name, workspace: Folder = None) -> None:
 def rollback(
     name: Name,
     release: Annotated[
-        str | None, typer.Argument(metavar="[RELEASE]", help="By default, the one live before.")
+        str | None, typer.Argument(metavar="RELEASE", help="By default, the one live before.")
     ] = None,
     workspace: Folder = None,
 ) -> None:
@@ -86,7 +86,10 @@ def rollback(
 
 
 def _held(name: str) -> str:
-    return f"{name} is rolled back: no unattended build goes live until one by `kblink build` has."
+    return (
+        f"{name} is rolled back, so schedules and sensors release nothing. That ends when "
+        "`kblink build` makes a release, or you roll back to the newest."
+    )
 
 
 def _user() -> str:

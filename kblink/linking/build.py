@@ -130,12 +130,10 @@ def build_entity_context_vectors(step: Step) -> Summary:
 
 def build_k_ned(step: Step) -> Summary:
     """Train the networks, then fit the NIL threshold and the confidence on dev."""
-    import torch
 
     from kblink.linking.fitting import train_networks
     from kblink.linking.stored import load_knowledge, save_model
 
-    torch.set_num_threads(step.threads)
     settings, precision = step.settings.linking, step.settings.precision
     knowledge = load_knowledge(step.inputs, Reading(step.inputs["mentions"]), settings)
     model, logits, curves = train_networks(step, knowledge)

@@ -57,6 +57,7 @@ def with_torch(step: Step, counts: np.ndarray) -> tuple[np.ndarray, list[float]]
 
     from kblink.space.skipgram_torch import train
 
+    torch.set_num_threads(step.threads)
     return train(
         torch.from_numpy(read_walks(step.inputs["walks"])).to(step.device),
         len(counts),

@@ -43,8 +43,9 @@ def load_encoder(name: str, device: str = "cpu") -> "SentenceTransformer":
         cause = str(error).strip().partition("\n")[0]
         raise KblinkError(
             f"The encoder {name!r} could not be loaded: {cause}\n"
-            "Check its name and the connection to huggingface.co, name a local folder with "
-            "`--set encoder=FOLDER`, or use `--profile fast`, which needs no download."
+            "Check its name and the connection to huggingface.co. Or name a local folder, with "
+            "`kblink add NAME --set encoder=FOLDER`, or do without a download, with "
+            "`kblink add NAME --profile fast`."
         ) from error
 
 

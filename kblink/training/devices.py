@@ -1,7 +1,9 @@
 """Choosing where to train."""
 
+import ctypes
 import os
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,17 +20,25 @@ def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@contextmanager
-def claim_device(setting: str, lock: Callable[[str], FileLock], threads: int) -> Iterator[str]:
-    """Yield a torch device. A GPU is held by a lock, as two runs can both win one pool slot."""
+def limit_torch(threads: int) -> None:
     import torch
 
     torch.set_num_threads(threads)
-    gpus = torch.cuda.device_count() if setting != "cpu" else 0
+
+
+@contextmanager
+def claim_device(setting: str, lock: Callable[[str], FileLock]) -> Iterator[str]:
+    """Yield a torch device. A GPU is held by a lock, as two runs can both win one pool slot."""
+    gpus = 0
+    if setting == "cuda" or (setting == "auto" and _may_have_gpu()):
+        import torch
+
+        gpus = torch.cuda.device_count()
     if setting == "cuda" and not gpus:
         raise KblinkError(
             "The setting device is 'cuda', but torch sees no CUDA device. "
-            "Use `--set device=auto`, or install a CUDA build of torch."
+            "Give `kblink add` the option `--set device=auto`, or install a CUDA build "
+            "of torch."
         )
     if not gpus:
         yield "cpu"
@@ -43,3 +53,11 @@ def claim_device(setting: str, lock: Callable[[str], FileLock], threads: int) ->
                 yield f"cuda:{gpu}"
             return
         time.sleep(1)
+
+
+def _may_have_gpu() -> bool:
+    """CUDA needs NVIDIA's driver. Asking torch would take longer than a short step does."""
+    try:
+        return sys.platform != "linux" or bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False

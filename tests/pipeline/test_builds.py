@@ -111,6 +111,14 @@ def test_a_failed_build_leaves_the_last_release_answering(copied):
     assert copied.sql("SELECT count(*) FROM ail.entities") == [(20,)]
 
 
+def test_a_failed_step_says_so_before_the_other_steps_end(place):
+    options = "--task", "map", "--profile", "fast", "--labels", place.write("bad.csv", "a,b\n1,2")
+    place.run("add", "ail", place.root / "ailments.obo", *options)
+    command = [sys.executable, "-m", "kblink", "--workspace", place.root, "build"]
+    *progress, _ = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert any(line.startswith("ail/labels: failed: ") for line in progress)
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
 def test_asking_for_a_missing_gpu_names_the_remedy(place):
     place.run("add", "ail", place.root / "ailments.obo", "--set", "device=cuda")
@@ -161,7 +169,8 @@ def test_steps_run_in_processes_of_their_own_by_default(tmp_path):
     noise = [line for line in kblink("build").stderr.splitlines() if not line.startswith("ail/")]
     assert noise == [
         "There is no live release to compare with.",
-        "`map` is calibrated on nothing: the default weights give the confidence.",
+        "`map` is calibrated on nothing: the default weights give the confidence. "
+        "Labelled rows, added with --dev, do it best.",
     ]
     assert "AIL:40" in kblink("map", "ail", "pyrexia").stdout
 
