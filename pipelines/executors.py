@@ -1,6 +1,7 @@
 """Where steps run."""
 
 from collections.abc import Iterator
+from multiprocessing import forkserver
 from typing import Any
 
 import dagster as dg
@@ -15,6 +16,7 @@ from kblink.workspace.config import Workspace
 # A name that cannot be imported is passed over.
 _PRELOADED = [
     *("kblink.pipelines.jobs", "kblink.answerer", "dagster._core.storage.base_storage"),
+    "dagster._core.executor.multiprocess",
     *("matplotlib.figure", "pandas", "pyarrow.dataset", "scipy.optimize", "numba"),
 ]
 
@@ -51,6 +53,13 @@ def executor(workspace: Workspace, name: str) -> dg.ExecutorDefinition:
 
     schema: Any = inner.config_schema
     return dg.ExecutorDefinition(inner.name, schema, inner.get_requirements, create)
+
+
+def warm_up(name: str) -> None:
+    """Start the process that steps are forked from, to load while the run is being prepared."""
+    if name not in ("celery", "in-process"):
+        forkserver.set_forkserver_preload(_PRELOADED)
+        forkserver.ensure_running()
 
 
 def _plain(name: str) -> dg.ExecutorDefinition:

@@ -11,6 +11,7 @@ from kblink.assets.release import GATE
 from kblink.assets.tags import FORCED
 from kblink.errors import KblinkError
 from kblink.pipelines.cluster import dagster_home
+from kblink.pipelines.executors import warm_up
 from kblink.pipelines.jobs import build_job
 from kblink.workspace.config import Workspace
 
@@ -23,6 +24,7 @@ def run_build(
     """Returns why the build went live or did not, if it got that far."""
     # Starting a process for each step is most of the cost of a build with nothing to do.
     executor = "in-process" if is_built(workspace, kb) else workspace.options.executor
+    warm_up(executor)
     arguments: tuple[Any, ...] = (str(workspace.root), kb, until, executor)
     job = dg.build_reconstructable_job(build_job.__module__, build_job.__name__, arguments)
     job.get_definition()
