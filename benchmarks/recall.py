@@ -23,12 +23,25 @@ from kblink.workspace.releases import all_releases
 DEPTH = 20
 
 
-def pruned_terms(runs: Path, data: Path) -> None:
-    """The whole rankings of `fast`, on the HPO of `benchmarks.speed`."""
-    phrases, rankings, table = distinct_phrases(data, 3000), [], []
+def hpo_terms(runs: Path, data: Path) -> None:
+    """On the HPO of `benchmarks.speed`."""
+    _pruned_terms(runs / "speed" / "fast", "hpo", distinct_phrases(data, 3000))
+
+
+def large_terms(runs: Path, _: Path) -> None:
+    """On the large KB of `benchmarks.scale`, for its names less their first word."""
+    workspace = runs / "scale" / "large"
+    names = pl.read_parquet(harness.live_outputs(workspace, "sct")["names"] / "names.parquet")
+    shortened = names["text"].str.extract(r"^\S+ (.+)").drop_nulls()
+    _pruned_terms(workspace, "sct", shortened.sample(1000, seed=0).to_list())
+
+
+def _pruned_terms(workspace: Path, kb_name: str, phrases: list[str]) -> None:
+    """The whole rankings of `fast`."""
+    rankings, table = [], []
     for name, budget in {"every term": 2**40, "pruned": postings.POSTINGS_READ}.items():
         postings.POSTINGS_READ = budget
-        kb = kblink.open(runs / "speed" / "fast", "hpo")
+        kb = kblink.open(workspace, kb_name)
         kb.map("a first phrase")
         started = time.process_time()
         rankings.append([[e["id"] for e in m.match_ranking] for m in kb.map(phrases, top=DEPTH)])
@@ -73,7 +86,7 @@ def _milliseconds(search: Callable[[np.ndarray, int], object], queries: np.ndarr
 
 
 def main() -> None:
-    tasks = {"tfidf": pruned_terms, "encoder": rough_vectors}
+    tasks = {"hpo": hpo_terms, "large": large_terms, "encoder": rough_vectors}
     options = harness.parser(__doc__, list(tasks)).parse_args()
     for task in options.task or tasks:
         tasks[task](options.runs, options.data)
