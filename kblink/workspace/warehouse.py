@@ -31,6 +31,8 @@ from kblink.workspace.store import Output, Store
 
 # A client that has just followed the link must still find its target.
 _GRACE_SECONDS = 10
+_SMALL_GROUPS = "ROW_GROUP_SIZE 16384"
+"""DuckDB holds a whole group of rows in memory while it writes them."""
 
 
 def refresh(workspace: Workspace) -> None:
@@ -89,12 +91,19 @@ def live_release_id(workspace: Workspace, kb: str) -> str | None:
     return found[0] if found else None
 
 
+def _writer() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect()
+    connection.execute("SET enable_progress_bar = false")
+    # Else DuckDB holds several groups of rows for each thread, so memory grows with a run.
+    return connection.execute("SET threads = 1; SET write_buffer_row_group_count = 1")
+
+
 def _write(workspace: Workspace, database: Path, previous: Path) -> None:
     sources = sources_state(workspace)
-    with duckdb.connect() as connection:
-        connection.execute("SET enable_progress_bar = false")
+    with _writer() as connection:
         # Without the storage version, DuckDB 1.x clients cannot open the file.
-        connection.execute(f"ATTACH {_quoted(database)} AS warehouse (STORAGE_VERSION 'v1.0.0')")
+        options = f"STORAGE_VERSION 'v1.0.0', {_SMALL_GROUPS}"
+        connection.execute(f"ATTACH {_quoted(database)} AS warehouse ({options})")
         for kb in workspace.kbs:
             connection.execute(f'CREATE SCHEMA warehouse."{kb}"')
             store = workspace.store(kb)
@@ -126,14 +135,11 @@ def _write(workspace: Workspace, database: Path, previous: Path) -> None:
 
 
 def _extend(workspace: Workspace, database: Path, previous: Path) -> None:
-    with duckdb.connect() as connection:
-        connection.execute("SET enable_progress_bar = false")
-        # Else DuckDB holds several groups of rows for each thread, so memory grows with a run.
-        connection.execute("SET threads = 1; SET write_buffer_row_group_count = 1")
+    with _writer() as connection:
         # Attaching it proves that it is a database, and keeps writers out while it is copied.
         connection.execute(f"ATTACH {_quoted(previous)} AS old (READ_ONLY)")
         shutil.copyfile(previous, database)
-        connection.execute(f"ATTACH {_quoted(database)} AS warehouse")
+        connection.execute(f"ATTACH {_quoted(database)} AS warehouse ({_SMALL_GROUPS})")
         for kb, kind in product(workspace.kbs, get_args(Kind)):
             table = f'warehouse."{kb}".{kind}'
             shown = connection.execute(f"SELECT DISTINCT created_at FROM {table}").fetchall()
