@@ -47,7 +47,7 @@ def encoder(step: Step) -> Summary:
     ),
     settings=("precision", "hub_discount", "carry_over", "seed"),
     carries=True,
-    version=4,
+    version=5,
     checks=("meets_precision",),
     kinds=("python",),
 )

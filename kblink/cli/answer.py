@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from kblink.batch import Source
     from kblink.settings.resolve import Task
 
-_FEW_TEXTS, _SHORT_RANKING = 3, 20
+_FEW_TEXTS, _SHORT_RANKING, _SMALL_KB = 3, 20, 50_000
 """So little is mapped before compiled code would have loaded."""
 
 Texts = Annotated[list[str] | None, typer.Argument(metavar="TEXT", show_default=False)]
@@ -159,7 +159,7 @@ def _show(
     if task == "map":
         asked = ["text"]
         is_little = len(queries) <= _FEW_TEXTS and options.get("top", 0) <= _SHORT_RANKING
-        with interpreted() if is_little else nullcontext():
+        with interpreted() if is_little and len(answerer.entities) <= _SMALL_KB else nullcontext():
             matches = answerer.map(queries, **options)
         found = [([text], match) for text, match in zip(given["text"], matches, strict=True)]
     else:

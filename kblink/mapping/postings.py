@@ -8,6 +8,9 @@ from kblink.top_k import top_products
 
 POSTINGS_READ, _ROWS_PER_POSTING = 9000, 16
 """A search stops adding terms after so many rows, and one more for each 16 that are searched."""
+_MOST_LEFT_OUT = 0.04
+"""But it goes on while the other terms hold more of the phrase's squared weight than this."""
+_WHOLE = 2**24
 
 
 def by_term(rows: sparse.csr_array) -> sparse.csr_array:
@@ -29,8 +32,17 @@ class Postings:
         """The phrases without their commonest terms, which cost a search most and tell it least."""
         phrase, lengths = owners(phrases.indptr), self._lengths[phrases.indices]
         order = np.argsort(phrase << 32 | lengths, kind="stable")
-        spent = np.cumsum(lengths[order], dtype=np.int64) - lengths[order]
+        squares = phrases.data.astype(np.float64) ** 2
+        # In whole numbers, so that sums which run through the batch are exact.
+        shares = (squares / np.bincount(phrase, squares)[phrase] * _WHOLE).astype(np.int64)
+
+        def before(values: np.ndarray) -> np.ndarray:
+            """For each term in that order, the sum over its phrase's rarer terms."""
+            sums = offsets_of(values[order])
+            return sums[:-1] - sums[phrases.indptr[phrase]]
+
         kept = np.empty(len(order), dtype=bool)
-        kept[order] = spent - spent[phrases.indptr[phrase]] < self._budget
+        is_needed = before(shares) < (1 - _MOST_LEFT_OUT) * _WHOLE
+        kept[order] = is_needed | (before(lengths) < self._budget)
         offsets = offsets_of(kept)[phrases.indptr].astype(np.int32)
         return sparse.csr_array((phrases.data[kept], phrases.indices[kept], offsets), phrases.shape)

@@ -66,11 +66,12 @@ def test_products_of_pairs_agree_with_dense_arithmetic(engine):
             dense_products(left.toarray(), phrase[:1], right.toarray(), np.array([wrong]))
 
 
-def test_a_search_drops_only_the_commonest_terms():
+def test_a_search_drops_only_common_terms_of_little_weight():
     lengths = np.array([[3], [20_000], [30_000]])
     postings = Postings(sparse.csr_array(np.arange(30_000) < lengths, dtype=np.float32))
-    phrases = sparse.csr_array(np.array([[1, 1, 1], [0, 0, 1], [0, 0, 0]], dtype=np.float32))
-    assert postings.rarest(phrases).toarray().tolist() == [[1, 1, 0], [0, 0, 1], [0, 0, 0]]
+    weights = np.array([[5, 5, 1], [5, 5, 2], [0, 0, 1], [0, 0, 0]], dtype=np.float32)
+    kept = postings.rarest(sparse.csr_array(weights)).toarray()
+    assert kept.tolist() == [[5, 5, 0], [5, 5, 2], [0, 0, 1], [0, 0, 0]]
 
 
 @pytest.mark.parametrize("size", [1, 7, 3000])
