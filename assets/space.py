@@ -26,8 +26,9 @@ def text_features(step: Step) -> Summary:
 
 
 @step(
-    needs=("entities", "edges", "text_features"),
-    settings=("walks", "seed"),
+    needs=("entities", "edges", "texts", "text_features"),
+    settings=("walks", "carry_over", "seed"),
+    carries=True,
     checks=("entities_connected",),
     kinds=("python",),
     trains=True,
@@ -41,7 +42,7 @@ def walks(step: Step) -> Summary:
 
 @step(
     needs=("entities", "edges", "texts", "text_features", "walks"),
-    settings=("skipgram", "carry_over", "seed"),
+    settings=("walks", "skipgram", "carry_over", "seed"),
     carries=True,
     checks=("loss_fell",),
     kinds=("python",),

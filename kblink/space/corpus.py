@@ -1,6 +1,7 @@
 """The walk corpus on disk: one file for each round, in which every node starts one walk."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -10,6 +11,7 @@ import polars as pl
 
 from kblink.kb.entities import Entities
 from kblink.settings.mapping import Walks
+from kblink.space.carrying import carried
 from kblink.space.walks import END, Graph, walk
 from kblink.step import Check, Step, Summary
 
@@ -17,6 +19,22 @@ _TOKENS_IN_MEMORY = 2_000_000
 
 
 def build_walks(step: Step) -> Summary:
+    """Vectors that are carried over need no walks, so a small change puts them off."""
+    old = carried(step, "walks")
+    return old.summary() if old else _take_walks(step)
+
+
+def with_walks(step: Step) -> Step:
+    """For a step that trains after all, on walks that were put off."""
+    if walk_files(step.inputs["walks"]):
+        return step
+    folder = step.scratch / "walks"
+    folder.mkdir(exist_ok=True)
+    _take_walks(replace(step, output=folder))
+    return replace(step, inputs={**step.inputs, "walks": folder})
+
+
+def _take_walks(step: Step) -> Summary:
     settings = step.settings.walks
     entities = Entities.load(step.inputs["entities"])
     features = pl.read_parquet(step.inputs["text_features"] / "text_features.parquet", glob=False)

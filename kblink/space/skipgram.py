@@ -5,7 +5,7 @@ import polars as pl
 
 from kblink.kb.entities import Entities
 from kblink.space.carrying import Carried, carried
-from kblink.space.corpus import read_walks
+from kblink.space.corpus import read_walks, with_walks
 from kblink.space.folding import folded_in
 from kblink.space.vectors import Space
 from kblink.step import Check, Step, Summary
@@ -14,6 +14,7 @@ from kblink.step import Check, Step, Summary
 def build_entity_vectors(step: Step) -> Summary:
     if old := carried(step, "entity_vectors"):
         return _carry_over(step, old)
+    step = with_walks(step)
     nodes = pl.read_parquet(step.inputs["walks"] / "nodes.parquet", glob=False)
     train = with_torch if step.settings.skipgram.batched or step.device != "cpu" else _with_gensim
     vectors, losses = train(step, nodes["count"].to_numpy())

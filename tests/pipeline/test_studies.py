@@ -95,6 +95,21 @@ def test_models_are_carried_over_until_too_much_has_changed(place):
     assert (len(maps), len(set(maps))) == (3, 2)
 
 
+def test_walks_that_were_put_off_are_taken_when_the_vectors_train_after_all(place):
+    def vectors(*settings):
+        place.run("add", "things", *(f"--set={each}" for each in settings))
+        place.run("build", "--force")
+        walks = Workspace.find(place.root).store("things").recorded("walks").folder
+        return len(corpus.walk_files(walks)), place.sql("FROM things.entity_vectors")
+
+    add_things(place)
+    place.run("build")
+    pl.DataFrame(ROWS[1:]).write_csv(place.root / "things.csv")
+    rounds, late = vectors("skipgram.dimensions=20")
+    assert rounds == 0
+    assert vectors("carry_over=0") == (4, late)
+
+
 def test_a_carried_model_is_not_examined_on_what_it_trained_on(place):
     labels = place.write("labels.csv", "text,entity_id\na cap,old-red-hat\na ship,old-red-boat\n")
     add_things(place, "holdout.limit=5", f"labels={labels}")
