@@ -130,7 +130,6 @@ def build_entity_context_vectors(step: Step) -> Summary:
 
 def build_k_ned(step: Step) -> Summary:
     """Train the networks, then fit the NIL threshold and the confidence on dev."""
-
     from kblink.linking.fitting import train_networks
     from kblink.linking.stored import load_knowledge, save_model
 

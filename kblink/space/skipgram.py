@@ -9,6 +9,7 @@ from kblink.space.corpus import read_walks, with_walks
 from kblink.space.folding import folded_in
 from kblink.space.vectors import Space
 from kblink.step import Check, Step, Summary
+from kblink.training.devices import limit_torch
 
 
 def build_entity_vectors(step: Step) -> Summary:
@@ -58,7 +59,7 @@ def with_torch(step: Step, counts: np.ndarray) -> tuple[np.ndarray, list[float]]
 
     from kblink.space.skipgram_torch import train
 
-    torch.set_num_threads(step.threads)
+    limit_torch(step.threads)
     return train(
         torch.from_numpy(read_walks(step.inputs["walks"])).to(step.device),
         len(counts),
