@@ -16,6 +16,9 @@ TABLES: dict[Task, str] = {"map": "mappings", "link": "links"}
 class Batch(dg.Config):
     files: list[str] = Field([], description="Tables of texts, relative to the workspace.")
     column: str | None = Field(None, description="The column that holds the text.")
+    attributes: dict[str, str] = Field(
+        {}, description="For `map`, the column of each attribute whose name is not the KB's."
+    )
 
 
 def batch_asset(kb: str, task: Task) -> dg.AssetsDefinition:
@@ -44,7 +47,7 @@ def batch_asset(kb: str, task: Task) -> dg.AssetsDefinition:
             opened = workspace.open()
             live = Answerer(opened, kb)
             for file in config.files:
-                source = Source(opened.path(file), config.column)
+                source = Source(opened.path(file), config.column, attributes=config.attributes)
                 outcome = answer_file(live, task, source, progress=progress)
                 statuses += outcome.statuses
                 if outcome.stale_rows:

@@ -52,6 +52,8 @@ def steps_of(settings: Settings) -> list[StepSpec]:
     maps, links = "map" in settings.tasks, "link" in settings.tasks
     wanted = SOURCES + SPACE * maps + [index] + (MAPPING + STUDIES) * maps + LINKING * links
     steps = [spec for spec in wanted if spec.when(settings)]
+    if not settings.reading.attributes:
+        steps = [replace(s, makes=tuple(a for a in s.makes if a != "attributes")) for s in steps]
     built = tuple(asset for spec in steps for asset in spec.assets)
     steps = [replace(spec, needs=tuple(n for n in spec.needs if n in built)) for spec in steps]
     return [*steps, replace(report, needs=built)]

@@ -1,6 +1,6 @@
 """The models that answer `map`."""
 
-from kblink.assets.sources import encoder_folder
+from kblink.assets.sources import encoder_folder, reranker_folder
 from kblink.assets.step import step
 from kblink.workspace.step import Step, Summary
 
@@ -27,9 +27,9 @@ def ms_lstm(step: Step) -> Summary:
 @step(
     "encoder",
     needs=("entities", "names", "edges", "texts"),
-    settings=("encoder", "pooling", "adaptation", "carry_over", "seed"),
+    settings=("encoder", "encoder_size", "pooling", "adaptation", "carry_over", "seed"),
     warm_starts=True,
-    version=2,
+    version=3,
     files=encoder_folder,
     checks=("loss_fell",),
     kinds=("pytorch",),
@@ -45,14 +45,32 @@ def encoder(step: Step) -> Summary:
 
 
 @step(
+    "reranker",
+    needs=("entities", "names", "edges", "texts", "encoder"),
+    settings=("reranker", "carry_over", "seed"),
+    warm_starts=True,
+    files=reranker_folder,
+    kinds=("pytorch",),
+    uses_torch=True,
+    trains=True,
+    when=lambda settings: settings.reranker.enabled and settings.adaptation.enabled,
+)
+def reranker(step: Step) -> Summary:
+    """A pretrained cross-encoder, adapted to the KB, which `map` asks about the rows in doubt."""
+    from kblink.models.reranker.build import build_reranker
+
+    return build_reranker(step)
+
+
+@step(
     "mapper",
     needs=(
         *("entities", "names", "edges", "labels", "dev_labels", "texts", "index"),
-        *("text_features", "entity_vectors", "ms_lstm", "encoder"),
+        *("text_features", "entity_vectors", "ms_lstm", "encoder", "reranker"),
     ),
-    settings=("precision", "hub_discount", "carry_over", "seed"),
+    settings=("precision", "required_attributes", "hub_discount", "carry_over", "seed"),
     warm_starts=True,
-    version=6,
+    version=7,
     checks=("meets_precision",),
     kinds=("python",),
 )
@@ -63,4 +81,4 @@ def mapper(step: Step) -> Summary:
     return build_mapper(step)
 
 
-MAPPING = [ms_lstm, encoder, mapper]
+MAPPING = [ms_lstm, encoder, reranker, mapper]

@@ -14,7 +14,13 @@ from kblink.workspace.decisions import review_files
 from kblink.workspace.downloads import fetch, is_url, shown
 from kblink.workspace.files import digest, file_digests
 from kblink.workspace.step import Step, Summary
-from kblink.workspace.watched import cue_files, label_files, wait_until_quiet, watched_files
+from kblink.workspace.watched import (
+    cue_files,
+    label_files,
+    synonym_files,
+    wait_until_quiet,
+    watched_files,
+)
 
 
 def source_asset(kb: str) -> dg.SourceAsset:
@@ -46,16 +52,21 @@ def encoder_folder(workspace: Workspace, kb: str) -> list[Path]:
     return [folder] if folder.is_dir() else []
 
 
+def reranker_folder(workspace: Workspace, kb: str) -> list[Path]:
+    folder = workspace.path(workspace.settings(kb).reranker.model)
+    return [folder] if folder.is_dir() else []
+
+
 def _source_files(workspace: Workspace, kb: str) -> list[Path]:
     return [workspace.path(source) for source in workspace.settings(kb).sources]
 
 
 @step(
     "tables",
-    makes=("entities", "names", "descriptions", "edges"),
-    settings=("format", "roots", "languages", "reading"),
-    files=_source_files,
-    version=2,
+    makes=("entities", "names", "descriptions", "edges", "attributes"),
+    settings=("format", "roots", "languages", "input_language", "reading"),
+    files=lambda workspace, kb: _source_files(workspace, kb) + synonym_files(workspace, kb),
+    version=3,
     checks=("read_cleanly",),
     kinds=("parquet",),
 )
@@ -80,7 +91,7 @@ def _training_files(workspace: Workspace, kb: str) -> list[Path]:
 _LABELLED = {
     "needs": ("entities",),
     "settings": ("reading.encoding", "reading.mention_types", "labels_sheet", "complete_labels"),
-    "version": 2,
+    "version": 3,
     "checks": ("usable",),
     "kinds": ("parquet",),
 }

@@ -112,6 +112,8 @@ def step_assets(
             output, reused = _run(kb, spec, workspace.open(), compute, context.run.run_id, progress)
         kept = ", keeping the trained model" if output.summary.trained_in else ""
         progress("reused" if reused else f"done in {output.seconds:.1f} s{kept}", final=True)
+        if output.summary.notice and not reused:
+            progress(output.summary.notice, final=True)
         for key in sorted(context.selected_asset_keys):
             yield result(key, output, reused)
         for check in context.selected_asset_check_keys:

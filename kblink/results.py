@@ -17,6 +17,10 @@ Assertion = Literal["negated", "family", "hypothetical", "possible", "historical
 """What a text says of a concept. Where several hold, the first of these counts."""
 
 
+Attributes = tuple[tuple[str, str], ...]
+"""A row's attributes that have a value: each name as the KB has it, with that value."""
+
+
 class Query(NamedTuple):
     """One row of a Texts table."""
 
@@ -25,6 +29,7 @@ class Query(NamedTuple):
     start: int | None = None
     end: int | None = None
     candidates: tuple[str, ...] | None = None
+    attributes: Attributes = ()
 
 
 class Ranked(TypedDict):

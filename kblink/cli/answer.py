@@ -2,6 +2,7 @@
 
 import os
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -42,6 +43,13 @@ ForReview = Annotated[
     bool,
     typer.Option("--for-review", help="Add `entity_id` to fill in, and put doubtful rows first."),
 ]
+Attribute = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KB_COLUMN=INPUT_COLUMN",
+        help="Read an attribute from a column of another name. Beside TEXT, give its value.",
+    ),
+]
 Force = Annotated[bool, typer.Option("--force", help="Write over a file that may hold decisions.")]
 
 
@@ -61,6 +69,7 @@ def map_(
     top: Top = None,
     under: Under = None,
     model: Annotated[str, typer.Option(metavar="hybrid|ms-lstm")] = "hybrid",
+    attribute: Attribute = None,
     context: Context = None,
     sheet: Sheet = None,
     encoding: Encoding = "utf-8",
@@ -71,6 +80,8 @@ def map_(
 ) -> None:
     """Map each whole phrase to an entity."""
     answerer, given = _prepare(workspace, name, texts, context, input_file, column, sheet, encoding)
+    if attribute:
+        given = _with_attributes(given, attribute, answerer)
     _answer(answerer, "map", given, output, raw, for_review, force, top, under=under, model=model)
 
 
@@ -129,6 +140,27 @@ def _prepare(
     return answerer, table.with_columns(context=pl.lit(context)) if context else table
 
 
+def _with_attributes(
+    given: "Source | pl.DataFrame", written: list[str], answerer: "Answerer"
+) -> "Source | pl.DataFrame":
+    """A file with its columns paired, or typed texts with a column for each value."""
+    import polars as pl
+
+    from kblink.kb.attributes import attribute_named
+
+    pairs: dict[str, str] = {}
+    for entry in written:
+        name, equals, other = (part.strip() for part in entry.partition("="))
+        if not other and (equals or isinstance(given, pl.DataFrame)):
+            raise KblinkError(f"--attribute {entry!r} lacks its right side, as in brand=Maker.")
+        name = attribute_named(name, list(answerer.entities.attribute_kinds))
+        if pairs.setdefault(name, other or name) != (other or name):
+            raise KblinkError(f"--attribute gives {name!r} twice. Keep one.")
+    if isinstance(given, pl.DataFrame):
+        return given.with_columns(pl.lit(value).alias(name) for name, value in pairs.items())
+    return replace(given, attributes=pairs)
+
+
 def _answer(
     answerer: "Answerer",
     task: "Task",
@@ -156,12 +188,17 @@ def _answer(
     check_output(answerer, task, source, output, review, force)
     with output_writer(output, answerer.store.kb, raw=raw, review=review) as write:
         if isinstance(given, pl.DataFrame):
-            write(answer_chunk(task, None, options, answerer, 1, given))
+            write(answer_chunk(task, None, {}, options, answerer, 1, given))
             return
         summary = answer_file(answerer, task, given, write, progress=occasionally(), **options)
     warehouse.refresh(answerer.workspace)
     if summary.stale_rows:
         say(summary.stale)
+    if task == "map" and (lacking := answerer.entities.attribute_kinds.keys() - summary.attributes):
+        say(
+            f"No row has a value for {', '.join(sorted(lacking))}, so only the texts were searched "
+            "for that. To read a column of another name, use --attribute KB_COLUMN=INPUT_COLUMN."
+        )
     statuses = summary.statuses
     counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
     say(f"{statuses.total():,} answers from release {answerer.release}: {counts or 'none'}.")
@@ -173,7 +210,8 @@ def _show(
     """Print the answers. Importing the file writers and the warehouse would double its time."""
     from kblink.tables.texts import read_queries
 
-    queries = read_queries(given, None, spans=task == "link")
+    attributes = answerer.entities.attribute_columns()
+    queries = read_queries(given, None, spans=task == "link", attributes=attributes)
     found: list[tuple[list[Any], Match]]
     if task == "map":
         header = ["text"]

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 # A source up to this size is read at once, so that its faults show before anything is written.
 _READ_AT_ONCE = 8_000_000
-_FILES = ("labels", "dev", "test", "cues", "studies.classes", "studies.word_vectors")
-_READ_BY = ("sources", "format", "roots", "languages", "reading.")
+_FILES = ("labels", "dev", "test", "cues", "synonyms", "studies.classes", "studies.word_vectors")
+_MODELS = ("encoder", "reranker.model")
+_READ_BY = ("sources", "format", "roots", "languages", "input_language", "synonyms", "reading.")
 
 
 def init(
@@ -44,6 +45,22 @@ def add(
     format: Annotated[str | None, _option("F", "The format, if the source does not tell.")] = None,
     root: Annotated[list[str] | None, _option("ID", "Keep only this branch.")] = None,
     language: Annotated[list[str] | None, _option("TAG", "Keep this language; best first.")] = None,
+    input_language: Annotated[
+        str | None, _option("TAG", "The language of your texts, if it is not the KB's.")
+    ] = None,
+    id_column: Annotated[str | None, _option("COLUMN", "A table's column of ids.")] = None,
+    name_column: Annotated[str | None, _option("COLUMN", "A table's column of names.")] = None,
+    synonym_column: Annotated[list[str] | None, _option("COLUMN", "One of synonyms.")] = None,
+    description_column: Annotated[
+        list[str] | None, _option("COLUMN", "One of descriptions.")
+    ] = None,
+    attribute: Annotated[
+        list[str] | None, _option("COLUMN", "One that the input may have too, such as a brand.")
+    ] = None,
+    require: Annotated[
+        list[str] | None, _option("COLUMN", "An attribute in which an answer may not differ.")
+    ] = None,
+    synonyms: Annotated[str | None, _option("FILE", "Your own names and shorthand.")] = None,
     labels: Annotated[str | None, _option("FILE", "Labelled texts to train on.")] = None,
     dev: Annotated[str | None, _option("FILE", "Labelled texts to calibrate on.")] = None,
     test: Annotated[str | None, _option("FILE", "Labelled texts to report on.")] = None,
@@ -54,7 +71,9 @@ def add(
     task: Annotated[
         list[str] | None, _option("map|link", "What to build; by default both.")
     ] = None,
-    profile: Annotated[str | None, _option("fast|default|paper", "The set of defaults.")] = None,
+    profile: Annotated[
+        str | None, _option("NAME", "The set of defaults: fast, default, accurate or paper.")
+    ] = None,
     sheet: Annotated[str | None, _option("NAME", "The sheet of an XLSX source.")] = None,
     encoding: Annotated[str | None, _option("NAME", "The encoding of text tables.")] = None,
     assignments: Annotated[
@@ -63,12 +82,22 @@ def add(
     workspace: Folder = None,
 ) -> None:
     """Add a KB, or change only what is given of an existing one."""
+    from kblink.tables.columns import column_key
+
     opened = find(workspace)
     given = {
         "sources": sources,
         "format": format,
         "roots": root,
         "languages": language,
+        "input_language": input_language,
+        "reading.id_column": id_column,
+        "reading.name_column": name_column,
+        "reading.synonym_columns": synonym_column,
+        "reading.description_columns": description_column,
+        "reading.attributes": attribute,
+        "required_attributes": require,
+        "synonyms": synonyms,
         "labels": labels,
         "dev": dev,
         "test": test,
@@ -84,10 +113,14 @@ def add(
     is_new = name not in opened.kbs
     if is_new and not changes.get("sources"):
         raise KblinkError(f"{name} is a new KB, so it needs a source: kblink add {name} SOURCE")
+    if require:  # A required column need not be declared twice.
+        declared = attribute or ([] if is_new else opened.settings(name).reading.attributes)
+        new = [column for column in require if column_key(column) not in map(column_key, declared)]
+        changes["reading.attributes"] = [*declared, *new]
     for key, value in changes.items():
         if key == "sources" and value:
             changes[key] = [opened.written(source) for source in value]
-        elif value and (key in _FILES or (key == "encoder" and Path(value).is_dir())):
+        elif value and (key in _FILES or (key in _MODELS and Path(value).is_dir())):
             changes[key] = opened.written(value)
     opened.update(name, changes, partial(_verify, opened, list(changes)))
     say(f"{'Added' if is_new else 'Changed'} {name}. Next: kblink build {name}")
@@ -121,10 +154,16 @@ def _assignment(written: str) -> tuple[str, Any]:
 
 
 def _verify(workspace: "Workspace", changed: list[str], settings: "Settings") -> None:
+    from kblink.kb.attributes import attribute_named
     from kblink.kb.read import detect_format
-    from kblink.operations.ingest import ingest
+    from kblink.kb.synonyms import read_synonyms
+    from kblink.operations.ingest import ingest, with_vocabulary
+    from kblink.tables.texts import require_attribute_names
     from kblink.workspace.downloads import fetch, is_url
 
+    require_attribute_names(settings.reading.attributes)
+    for name in settings.required_attributes:
+        attribute_named(name, settings.reading.attributes)
     if "schedule.cron" in changed and settings.schedule.cron:
         from kblink.pipelines.automation import build_schedule
 
@@ -156,5 +195,13 @@ def _verify(workspace: "Workspace", changed: list[str], settings: "Settings") ->
         file for source in sources for file in (source.rglob("*") if source.is_dir() else [source])
     ]
     if sum(file.stat().st_size for file in files if file.is_file()) <= _READ_AT_ONCE:
-        active = ingest(sources, settings, occasionally()).kb.entities["active"].sum()
+        own = workspace.path(settings.synonyms) if settings.synonyms else None
+        ingested, _, chosen = with_vocabulary(
+            ingest(sources, settings, occasionally()), own, settings
+        )
+        active = ingested.kb.entities["active"].sum()
         say(f"The source has the format {found}, and {active:,} active entities.")
+        for subject, choice in chosen.items():
+            say(f"{subject.capitalize()}: {choice}.")
+    elif settings.synonyms:
+        read_synonyms(workspace.path(settings.synonyms), settings.reading.encoding)

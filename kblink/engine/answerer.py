@@ -106,7 +106,7 @@ class Answerer:
             return overruled
         branch = self.entities.branch(under) if under and self.entities.meant_by(under) else None
         for at, query in enumerate(queries):
-            if not (decision := decisions.on(query, self.engine.named)):
+            if not (decision := decisions.on(query, self.engine.named) or self._on_text(query, decisions)):
                 continue
             answer, allowed = answers[at], self._allowed(query, branch)
             locate = _nowhere if stored else partial(self.engine.locate, query.text)
@@ -126,6 +126,14 @@ class Answerer:
         """For a phrase that is decided as NIL, the active entities that have it as a name."""
         is_nil_phrase = not decision.entity_ids and decision.start is None
         return sorted(self.engine.named(decision.text)) if is_nil_phrase else []
+
+    def _on_text(self, query: Query, decisions: Decisions) -> Decision | None:
+        """For a row with attributes, a decision on its text alone, unless they speak against it."""
+        found = query.attributes and decisions.on(query._replace(attributes=()), self.engine.named)
+        if not found:
+            return None
+        meant = [now for entity_id in found.entity_ids for now in self.entities.current(entity_id)]
+        return found if meant and not any(self.engine.differs(query, each) for each in meant) else None
 
     def _decided_links(
         self, query: Query, found: list[Link], decisions: Decisions, under: str | None, top: int

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kblink.engine.channels.exact import equal_aliases
 from kblink.engine.decide import Concept, Prediction
+from kblink.engine.spans import as_phrase
 from kblink.index.aliases import Alias, Form
 from kblink.index.texts import TextIndex
 from kblink.kb.texts import LABEL
@@ -63,7 +64,7 @@ class ItemReader:
         self._cores: dict[Item, list[Core]] = {}
 
     def span(self, text: str) -> Span:
-        return Span.of(text, self._span.context, 0, len(text), self._span.given)
+        return as_phrase(text, self._span, self.index)
 
     def aliases(self, text: str) -> list[Alias]:
         if text not in self._aliases:

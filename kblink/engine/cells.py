@@ -36,7 +36,7 @@ class CellReader:
         phrases = list(map(_as_one, texts, wholes))
         untidy: dict[tuple[str, Span], ListReader | None] = {}
         for at, (text, span, whole) in enumerate(zip(texts, spans, wholes, strict=True)):
-            if whole.is_named or not span.text or (text, span) in untidy:
+            if whole.is_named or whole.shares_a_code or not span.text or (text, span) in untidy:
                 continue
             is_placeholder = self._is_placeholder(span)
             cell = None if is_placeholder else self._list_reader(text, span, whole)
@@ -65,7 +65,10 @@ class CellReader:
         return all(a.form != Form.TEXT for s in spellings for a in equal_aliases(self._index, s))
 
     def _list_reader(self, text: str, span: Span, whole: Prediction) -> ListReader | None:
-        if cell_words().is_plain(text.strip(" ")) and not self._assertions().cues(text):
+        is_record = bool(self._index.entities.attribute_kinds)  # Its commas part no concepts.
+        if (is_record or cell_words().is_plain(text.strip(" "))) and not self._assertions().cues(
+            text
+        ):
             return None
         if (cell := self._cell(text)).is_tidy():
             return None

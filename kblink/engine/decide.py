@@ -47,6 +47,10 @@ class Prediction(NamedTuple):
     """Whether it is labelled as not in the KB more often than as any entity."""
     retirement: str = ""
     """Which entity it names, if that is retired with no replacement."""
+    is_absent: bool = False
+    """Whether NIL fits so well, against the best candidate, that the KB seldom has the entity."""
+    shares_a_code: bool = False
+    """Whether the span has a code of the best candidate, and so is one thing's description."""
 
 
 PLACEHOLDER = Prediction({}, ["a placeholder, which names nothing"])
@@ -107,7 +111,9 @@ def decide_phrase(
     if concepts:
         reasons += [f'nothing fits "{c.read_as}"' for c in phrase.parts if c not in concepts]
         prediction = prediction._replace(
-            scores=_merged_scores(main, concepts), hint=phrase.whole.prediction.hint
+            scores=_merged_scores(main, concepts),
+            hint=phrase.whole.prediction.hint,
+            is_absent=False,
         )
     if main.assertion in _NOT_ACCEPTED and not main.is_stated:
         reasons.append(_NOT_ACCEPTED[main.assertion])
@@ -126,7 +132,8 @@ def decide_phrase(
 
 def is_a_part(prediction: Prediction) -> bool:
     """Whether an item of a list is close enough to an entity to count as a concept."""
-    return _status(prediction)[0] != "none" and prediction.confidence >= _LEAST_FOR_A_PART
+    status = _status(prediction._replace(is_absent=False))[0]
+    return status != "none" and prediction.confidence >= _LEAST_FOR_A_PART
 
 
 def _part(concept: Concept, entities: Entities) -> Part:
@@ -171,7 +178,8 @@ def _status(found: Prediction) -> tuple[Status, float, Sequence[str]]:
                 [*found.evidence, "but labelled as not in the KB"],
             )
         return "none", 0.0, ["labelled as not in the KB"]
-    if found.confidence < _LEAST_CONFIDENCE and found.nil_probability > 0.5:
+    is_hopeless = found.confidence < _LEAST_CONFIDENCE and found.nil_probability > 0.5
+    if is_hopeless or found.is_absent:
         return "none", found.confidence, [found.retirement or "no entity is close enough"]
     if found.confidence >= found.threshold and not found.review_reasons and not found.retirement:
         return "accept", found.confidence, found.evidence

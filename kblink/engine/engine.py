@@ -19,10 +19,11 @@ from kblink.index.aliases import AliasIndex, Form
 from kblink.index.texts import TextIndex
 from kblink.kb.candidates import candidate_problems
 from kblink.kb.entities import Entities
-from kblink.kb.texts import SYNONYMS
+from kblink.kb.texts import NAMES
 from kblink.models.k_ned.mentions import Mention
 from kblink.results import HYBRID, Assertion, Link, Match, Query
 from kblink.settings.resolve import Task
+from kblink.text.abbreviations import expand_abbreviations
 from kblink.text.assertion import Asserted, AssertionReader
 from kblink.text.spans import Span
 from kblink.workspace.files import Damaged
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from kblink.engine.ranking.predictor import PhrasePredictor
     from kblink.engine.recognition.recogniser import Recogniser
 
-_NAMES = frozenset(["preferred", *SYNONYMS])
+_NAMES = frozenset(NAMES) - {"retired"}
 _MODELS: dict[Task, str] = {"map": "mapper", "link": "k_ned"}
 
 
@@ -70,7 +71,7 @@ class Engine:
     ) -> list[Match]:
         """The answer for each whole phrase."""
         with self._running("map"):
-            spans = [phrase_span(query, self.entities) for query in queries]
+            spans = [phrase_span(query, self.index) for query in queries]
             predict = partial(self.phrases.predict, under=under, model=model)
             phrases = self.cells.read([query.text for query in queries], spans, predict, top)
             matches = []
@@ -135,6 +136,15 @@ class Engine:
             found = self.index.shared(AliasIndex).find(text, _NAMES, frozenset([Form.TEXT]))
         return {self.entities.ids[alias.entity] for alias in found}
 
+    def differs(self, query: Query, entity_id: str) -> bool:
+        """Whether an entity's attributes are not those that a row gives."""
+        from kblink.engine.channels.attributes import Attributes
+
+        with self._running("map"):
+            is_compared = bool(self.entities.attribute_kinds)
+            entity = self.entities.number[entity_id]
+            return is_compared and self.index.shared(Attributes).differs(query.attributes, entity)
+
     @cached_property
     def index(self) -> TextIndex:
         outputs = {**self.outputs, "index": current_index(self.outputs, self.folder, self)}
@@ -169,7 +179,7 @@ class Engine:
 
     @cached_property
     def assertions(self) -> AssertionReader:
-        return AssertionReader.load(self.outputs.get("cues"))
+        return AssertionReader.load(self.outputs.get("cues"), self.index.vocabulary.languages.texts)
 
     def _marked(
         self, queries: Sequence[Query], top: int, under: str | None, branch: np.ndarray | None
@@ -180,7 +190,7 @@ class Engine:
         unnamed = [m.span for _, m in found if not m.candidates and m.span.given is None]
         mapped = {}
         if unnamed and "map" in self.tasks:
-            phrases = [phrase_span(Query(s.expanded, s.context), self.entities) for s in unnamed]
+            phrases = [phrase_span(Query(s.expanded, s.context), self.index) for s in unnamed]
             both = zip(unnamed, self.phrases.predict(phrases, top, under), strict=True)
             mapped = {
                 s: p for s, p in both if self._decide(Query(""), p, 1).match_status == "accept"
@@ -242,4 +252,7 @@ def _link(span: Span, match: Match, asserted: Asserted) -> Link:
 
 
 def _read_as(span: Span) -> str:
-    return f'read as "{span.expanded}", from the context' if span.expanded != span.text else ""
+    if span.expanded == span.text:
+        return ""
+    is_defined = expand_abbreviations(span.text, span.context) != span.text
+    return f'read as "{span.expanded}"' + ", from the context" * is_defined

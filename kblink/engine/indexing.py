@@ -19,6 +19,8 @@ from kblink.index.roots import write_roots
 from kblink.index.scanning import write_scan_keys
 from kblink.index.spelling import write_spellings
 from kblink.index.texts import ROWS_FILE, TextIndex, index_rows
+from kblink.index.words import WordIndex
+from kblink.kb.attributes import load_attributes
 from kblink.kb.entities import NIL, Entities
 from kblink.kb.model import KnowledgeBase
 from kblink.kb.texts import NAMES, TRAIN, inherited_names, load_texts, own_texts, retired_names
@@ -82,7 +84,7 @@ def write_index(tables: Mapping[str, Path], folder: Path, for_link: bool) -> Tex
     """Index the names and labels and, given `texts` for `map`, what the channels search."""
     folder.mkdir(exist_ok=True)
     kb = KnowledgeBase.load(tables["entities"])
-    entities = Entities(kb.entities, kb.edges)
+    entities = Entities(kb.entities, kb.edges, load_attributes(tables["entities"]))
     if "texts" in tables:
         rows = index_rows(load_texts(tables["texts"]))
     else:
@@ -103,8 +105,10 @@ def write_index(tables: Mapping[str, Path], folder: Path, for_link: bool) -> Tex
     if "texts" in tables:
         from kblink.engine.channels import CHANNELS
 
+        WordIndex.store(index)
         for channel in CHANNELS.values():
-            channel.write_index(index)
+            if channel.runs_on(index):
+                channel.write_index(index)
     write_record(folder / _RECORD, {"version": VERSION, "files": file_digests(folder)})
     return index
 
@@ -124,9 +128,9 @@ def _labelled_mentions(labels: Labels, entities: Entities) -> Iterator[OtherAlia
 
 def _nil_aliases(kb: KnowledgeBase, entities: Entities, labels: Labels) -> Iterator[OtherAlias]:
     """The phrases that are known to mean no active entity."""
-    # With candidates, NIL only says that none of those is meant.
+    # With candidates or attributes, NIL only says that no entity with those is meant.
     is_nil = (pl.col("entity_ids").list.len() == 0) & pl.col("candidates").is_null()
-    nil = phrase_labels(labels).filter(is_nil)
+    nil = phrase_labels(labels).filter(is_nil, pl.col("attributes").is_null())
     texts = (expand_abbreviations(text, context) for text, context in nil["text", "context"].rows())
     yield from ((NIL, NIL_LABEL, text, count, "", count) for text, count in Counter(texts).items())
     for entity_id, text, consider in retired_names(kb)["entity_id", "text", "consider"].rows():

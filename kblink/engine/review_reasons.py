@@ -1,16 +1,23 @@
 """Reasons to leave an answer to a person, however confident the ranker is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from kblink.engine.candidates.batch import CandidateBatch
+from kblink.engine.channels.attributes import CONFLICT, SUPPORT
+from kblink.engine.channels.codes import IDENTIFYING, SAME_CODE
 from kblink.kb.entities import Entities
 
-SIGN_DIFFERS = "the sign differs"
+SIGN_DIFFERS, ATTRIBUTE_DIFFERS = "the sign differs", "an attribute differs"
+NUMBERS_DIFFER = "the numbers or letters differ"
+WAIVABLE = ATTRIBUTE_DIFFERS, NUMBERS_DIFFER
+"""Some data has these in right answers as often as in wrong ones, as labels may show."""
 _WHOLE = 0.999
 _LIKELY, _NEAR_CERTAIN = 0.5, 0.85
 _CLOSE_TO_A_LABEL = 0.8
+SETTLING = 0.3
+"""The lead in attributes' support that settles which of two namesakes is meant."""
 
 
 def tied(batch: CandidateBatch, best: np.ndarray) -> np.ndarray:
@@ -21,12 +28,18 @@ def tied(batch: CandidateBatch, best: np.ndarray) -> np.ndarray:
         deciding = undecided & (values[best] > 0)
         found |= values >= batch.spread(np.where(deciding, values[best], np.inf))
         undecided &= ~deciding
+    support = batch.feature(SUPPORT)
+    found &= support > batch.spread(support[best]) - SETTLING
     found[best] = True
     return found
 
 
 def review_reasons(
-    texts: Sequence[str], batch: CandidateBatch, order: np.ndarray, entities: Entities
+    texts: Sequence[str],
+    batch: CandidateBatch,
+    order: np.ndarray,
+    entities: Entities,
+    waived: Collection[str] = (),
 ) -> list[list[str]]:
     """The reasons of each phrase. `order` holds the rows of each in turn, best first."""
     best = order[batch.starts]
@@ -37,22 +50,24 @@ def review_reasons(
     for at, others in rivals.items():
         more = f" and {len(others) - 1} more" if len(others) > 1 else ""
         found[at].append(f"a tie with {named(others[0], entities)}{more}")
-    for reason, holds in _mismatches(texts, batch, best).items():
-        for at in np.flatnonzero(holds).tolist():
+    for reason, holds in mismatches(texts, batch, best).items():
+        for at in np.flatnonzero(holds).tolist() if reason not in waived else ():
             found[at].append(reason)
     return found
 
 
-def _mismatches(
+def mismatches(
     texts: Sequence[str], batch: CandidateBatch, best: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Whether each reason holds. Fewer count where a label or a name is close to the phrase."""
 
     def has(feature: str) -> np.ndarray:
-        return batch.features[feature][best] > 0
+        return batch.feature(feature)[best] > 0
 
     unlabelled = ~has("label_share")
     unnamed = unlabelled & ~has("same_text") & ~has("same_words")
+    unnamed &= batch.feature(SAME_CODE)[best] < IDENTIFYING
+    unnamed &= ~has("inner_name_is_an_item")
     reworded = unnamed & ~has("label_share_bag")
     unlike_labels = reworded & (batch.feature("characters_labels")[best] < _CLOSE_TO_A_LABEL)
     in_name, in_phrase = (batch.features[f] > _WHOLE for f in ("phrase_in_name", "name_in_phrase"))
@@ -60,11 +75,13 @@ def _mismatches(
     general = within[best] & ((batch.total(within)[best] > 1) | (batch.words[best] == 1))
     letterless = np.array([not any(map(str.isalpha, text)) for text in texts])
     return {
-        "the text has no letters": unlabelled & letterless,
+        "the text has no letters": unlabelled & letterless & ~has(SAME_CODE),
+        ATTRIBUTE_DIFFERS: has(CONFLICT),
+        "only its initials match": unnamed & has("same_initials") & (batch.words[best] == 1),
         "the sides or numbers are in another order": unnamed & has("order_differs"),
-        "it says the opposite": reworded & has("opposite"),
+        "it says the opposite": reworded & (has("opposite") | has("prefix_differs")),
         SIGN_DIFFERS: reworded & has("sign_differs") & ~has("opposite"),
-        "the numbers or letters differ": reworded & has("number_differs"),
+        NUMBERS_DIFFER: reworded & has("number_differs"),
         "one of them is negated": unlike_labels
         & has("negation_differs")
         & (in_name | in_phrase)[best],

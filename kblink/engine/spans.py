@@ -8,6 +8,7 @@ import numpy as np
 import regex
 
 from kblink.engine.candidates.names import NameMatcher, capped, distinct
+from kblink.engine.expansion import Expander
 from kblink.index.aliases import AliasIndex
 from kblink.index.scanning import Scanner, key_piece
 from kblink.index.texts import TextIndex
@@ -17,7 +18,7 @@ from kblink.models.k_ned.mentions import Candidate, Mention
 from kblink.results import Query
 from kblink.settings.linking import Linking
 from kblink.system.memory import CACHE_SIZE
-from kblink.text.abbreviations import defined_abbreviations
+from kblink.text.abbreviations import defined_abbreviations, expand_abbreviations
 from kblink.text.folding import plain_punctuation
 from kblink.text.language import ENGLISH
 from kblink.text.sentences import BLOCK_BREAK
@@ -55,11 +56,17 @@ def allowed_entities(
     return lambda entity: (given is None or entity in given) and (branch is None or branch[entity])
 
 
-def phrase_span(query: Query, entities: Entities) -> Span:
+def phrase_span(query: Query, index: TextIndex) -> Span:
     """A query's whole text, as one phrase."""
-    text = " ".join(query.text.split())[:_LONGEST_PHRASE]
-    given = given_candidates(query.candidates, entities)
-    return Span.of(text, query.context or "", 0, len(text), given)
+    given = given_candidates(query.candidates, index.entities)
+    empty = Span("", query.context or "", 0, 0, "", given, query.attributes)
+    return as_phrase(" ".join(query.text.split())[:_LONGEST_PHRASE], empty, index)
+
+
+def as_phrase(text: str, row: Span, index: TextIndex) -> Span:
+    """Some words as a phrase, spelt out, with the context, candidates and attributes of a row."""
+    expanded = index.shared(Expander)(expand_abbreviations(text, row.context))
+    return Span(text, row.context, 0, len(text), expanded, row.given, row.attributes)
 
 
 def marked_span(query: Query, entities: Entities) -> Span:

@@ -9,7 +9,7 @@ import polars as pl
 from kblink.engine.engine import Engine, load_engine
 from kblink.engine.ranking.examples import PhraseExample, labelled_examples, text_examples
 from kblink.engine.ranking.predictor import STABLE_DEPTH
-from kblink.engine.spans import phrase_span
+from kblink.engine.spans import given_candidates
 from kblink.evaluation.metrics import Metric, rank_metrics, rank_of
 from kblink.index.postings import Postings, by_term
 from kblink.index.texts import TextIndex
@@ -121,7 +121,7 @@ def _plain_tfidf(index: TextIndex, queries: Sequence[Query]) -> Iterator[list[st
     vectors = words.read([query.text for query in queries]).vectors
     phrase, found = Postings(by_term(documents)).top(vectors, _DEPTH)
     for at, ranking in enumerate(np.split(found, np.searchsorted(phrase, range(1, len(queries))))):
-        if (given := phrase_span(queries[at], index.entities).given) is not None:
+        if (given := given_candidates(queries[at].candidates, index.entities)) is not None:
             cosines = (documents[list(given)] @ vectors[[at]].T).toarray().ravel()
             ranking = np.array(given)[np.argsort(-cosines, kind="stable")]
         yield [index.entities.ids[entity] for entity in ranking]

@@ -1,18 +1,13 @@
-"""The names and labels as sets of word roots, to find them in any order and in derived forms.
-
-A KB's synonyms also show which words may stand for each other, as "renal" does for "kidney", and
-which may be left out.
-"""
+"""The names and labels as sets of word roots, to find them in any order and in derived forms."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import combinations
-from math import sqrt
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from kblink.index.substitutes import synonym_differences
 from kblink.index.texts import KINDS, TextIndex
 from kblink.system.memory import CACHE_SIZE
 from kblink.text.folding import singular
@@ -23,9 +18,7 @@ from kblink.text.tokens import Shape, tokenise
 from kblink.workspace.files import read_parquet
 
 _NAMES_FILE, _ROOTS_FILE = "name_roots.parquet", "roots.parquet"
-_MOST_WORDS, _MOST_NAMES, _MOST_SUBSTITUTES = 8, 30, 6
-_LEAST_SUBSTITUTIONS, _LEAST_STRENGTH = 2, 0.03
-_LEAST_OMISSIONS, _LEAST_OMITTED = 5, 0.12
+_MOST_WORDS = 8
 _SHORTEST_ALONE = 5
 """A shorter word shares its root with too many others to be a name by itself."""
 _NAMES: dict[str, Any] = {
@@ -86,7 +79,8 @@ def write_roots(index: TextIndex) -> None:
             elif word.gap == Gap.NONE:
                 heads[root(word.normal)] += 1
     entities = Counter(each for sets in synonyms.values() for each in frozenset().union(*sets))
-    substitutes, omissible = _differences(synonyms.values(), entities)
+    swaps, omissible = synonym_differences(synonyms.values(), entities)
+    substitutes = {a: [{"root": b, "strength": n} for b, n in swaps[a].items()] for a in swaps}
 
     whole = {frozenset(words) for _, words in names}
 
@@ -123,33 +117,6 @@ def _is_loose(name: str, words: list[Word]) -> bool:
         if a in ENGLISH.function_words
     )
     return lemmas[-1] not in ENGLISH.function_words - ENGLISH.particles and not any(letters)
-
-
-def _differences(
-    synonyms: Iterable[list[frozenset[str]]], entities: Counter[str]
-) -> tuple[dict[str, list[dict[str, object]]], dict[str, float]]:
-    """From names of one entity that differ in one word: substitutes, and omissible roots."""
-    swapped: Counter[tuple[str, str]] = Counter()
-    omitted: Counter[str] = Counter()
-    for names in synonyms:
-        pairs = combinations(list(dict.fromkeys(names))[:_MOST_NAMES], 2)
-        differences = {(one - other, other - one) for one, other in pairs if one & other}
-        swaps = {(*a, *b) for a, b in differences if len(a) == len(b) == 1}
-        swapped.update({pair for a, b in swaps for pair in ((a, b), (b, a))})
-        omitted.update({next(iter(a | b)) for a, b in differences if len(a | b) == 1})
-    substitutes: dict[str, list[dict[str, object]]] = defaultdict(list)
-    strengths = {
-        (a, b): n / sqrt((entities[a] + 1) * (entities[b] + 1)) for (a, b), n in swapped.items()
-    }
-    for (a, b), strength in sorted(strengths.items(), key=lambda pair: (-pair[1], pair[0])):
-        is_sure = swapped[a, b] >= _LEAST_SUBSTITUTIONS and strength >= _LEAST_STRENGTH
-        if is_sure and a.isalpha() and b.isalpha() and len(substitutes[a]) < _MOST_SUBSTITUTES:
-            substitutes[a].append({"root": b, "strength": strength})
-    return substitutes, {
-        each: n / entities[each]
-        for each, n in omitted.items()
-        if n >= max(_LEAST_OMISSIONS, _LEAST_OMITTED * entities[each]) and each.isalpha()
-    }
 
 
 class RootIndex:

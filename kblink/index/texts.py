@@ -14,8 +14,10 @@ from kblink.index.matrices import map_matrix, store_matrix
 from kblink.kb.entities import Entities
 from kblink.kb.model import IS_A
 from kblink.kb.texts import DESCRIPTIONS, IN_GRAPH, LABEL, NAMES, SYNONYMS
+from kblink.text.analysis import Analyser, analyser_for
 from kblink.text.tokens import NormalWords, normal_words
 from kblink.workspace.files import read_parquet
+from kblink.workspace.vocabulary import Vocabulary
 
 Group = Literal["names", "preferred", "labels", "definitions", "descriptions", "phrases", "all"]
 
@@ -37,6 +39,7 @@ _KINDS: dict[Group, tuple[str, ...]] = {
 }
 _CALLED = {
     "preferred": "name",
+    "own": "name of your own",
     "retired": "name of a retired entity that it replaces",
     LABEL: "labelled phrase",
 } | {scope: f"{scope} synonym" for scope in SYNONYMS}
@@ -72,6 +75,14 @@ class TextIndex:
     @classmethod
     def load(cls, outputs: Mapping[str, Path], entities: Entities, hide: bool = False) -> Self:
         return cls(outputs, entities, read_parquet(outputs["index"] / ROWS_FILE), hide)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self.outputs["entities"])
+
+    @cached_property
+    def analyser(self) -> Analyser:
+        return analyser_for(self.vocabulary.languages.tags)
 
     @cached_property
     def entity(self) -> np.ndarray:

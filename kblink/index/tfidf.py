@@ -1,5 +1,6 @@
 """Sparse TF-IDF vectors of the index's texts, over any kind of term."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -18,6 +19,14 @@ class Terms(NamedTuple):
     texts: int
     text: np.ndarray
     code: np.ndarray
+
+
+def trigrams_of(texts: Sequence[str]) -> Terms:
+    points = np.frombuffer("".join(texts).encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
+    text = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+    codes = points[:-2] << 42 | points[1:-1] << 21 | points[2:]
+    inside = text[:-2] == text[2:]
+    return Terms(len(texts), text[:-2][inside], codes[inside])
 
 
 @dataclass(frozen=True)
@@ -43,10 +52,13 @@ class Tfidf:
     def save(self, path: Path) -> None:
         save_file(vars(self), path)
 
+    def columns(self, codes: np.ndarray) -> np.ndarray:
+        columns = np.searchsorted(self.codes, codes)
+        known = self.codes.take(columns, mode="clip") == codes if len(self.codes) else False
+        return np.where(known, columns, len(self.codes))
+
     def count(self, terms: Terms) -> sparse.csr_array:
-        columns = np.searchsorted(self.codes, terms.code)
-        known = self.codes.take(columns, mode="clip") == terms.code if len(self.codes) else False
-        return _counts(terms, np.where(known, columns, len(self.codes)), len(self.idf))
+        return _counts(terms, self.columns(terms.code), len(self.idf))
 
     def weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Unit rows. Unknown terms take their share of a row's length, and match nothing."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,22 +15,22 @@ from kblink.index.texts import MatrixBuilders, TextIndex
 from kblink.index.tfidf import Terms, Tfidf
 from kblink.kernels.sparse_rows import presence, with_data
 from kblink.system.memory import CACHE_SIZE
-from kblink.text.normal_forms import stem
+from kblink.text.analysis import Analyser
 from kblink.text.tokens import NormalWords, normal_words
 
 _BM25_K, _BM25_B = 1.2, 0.75
 _TFIDF = "words.safetensors"
 
 
-def stems(texts: Sequence[NormalWords]) -> Terms:
-    codes = [_code(word) for words in texts for word in words]
-    text = np.repeat(np.arange(len(texts)), list(map(len, texts)))
-    return Terms(len(texts), text, np.array(codes, dtype=np.int64))
+def terms_of(texts: Sequence[NormalWords], analyser: Analyser) -> Terms:
+    codes = [[code for word in words for code in term_codes(word, analyser)] for words in texts]
+    text = np.repeat(np.arange(len(texts)), list(map(len, codes)))
+    return Terms(len(texts), text, np.fromiter(chain.from_iterable(codes), np.int64))
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _code(word: str) -> int:
-    return hashed(stem(word))
+def term_codes(word: str, analyser: Analyser) -> tuple[int, ...]:
+    return tuple(map(hashed, analyser.terms(word)))
 
 
 class Weighted(NamedTuple):
@@ -48,20 +49,24 @@ class WordIndex:
     def __init__(self, index: TextIndex) -> None:
         self.tfidf = Tfidf.load(index.outputs["index"] / _TFIDF)
         self.rows = Weighted(*(index.stored(f"word_{form}") for form in Weighted._fields))
+        self._analyser = index.analyser
+        self._read = lru_cache(maxsize=2)(self._weighted)  # Several channels read one batch.
 
     @staticmethod
     def store(index: TextIndex) -> None:
-        folder, (tfidf, counts) = (
-            index.outputs["index"],
-            Tfidf.fit(stems(index.words), index.entity),
-        )
+        folder = index.outputs["index"]
+        tfidf, counts = Tfidf.fit(terms_of(index.words, index.analyser), index.entity)
         tfidf.save(folder / _TFIDF)
         for form, matrix in (Weighted.of(tfidf, counts)._asdict() | {"counts": counts}).items():
             store_matrix(folder, f"word_{form}", matrix)
         index.store(_MATRICES)
 
     def read(self, texts: Sequence[str]) -> Weighted:
-        return Weighted.of(self.tfidf, self.tfidf.count(stems(list(map(normal_words, texts)))))
+        return self._read(tuple(texts))
+
+    def _weighted(self, texts: tuple[str, ...]) -> Weighted:
+        terms = terms_of(list(map(normal_words, texts)), self._analyser)
+        return Weighted.of(self.tfidf, self.tfidf.count(terms))
 
 
 def word_matrix(index: TextIndex, name: str) -> sparse.csr_array:

@@ -19,6 +19,7 @@ _ENTITIES = pl.Schema(
     {"entity_id": pl.String(), "active": pl.Boolean(), "popularity": pl.Float64()}
 )
 _LISTED = pl.Schema(dict.fromkeys(["entity_id", "column", "value"], pl.String()))
+_ATTRIBUTES = pl.Schema(dict.fromkeys(["entity_id", "attribute", "value"], pl.String()))
 
 
 class Rows:
@@ -56,14 +57,21 @@ class Builder:
     """
 
     def __init__(
-        self, options: Reading, languages: Sequence[str], progress: Callable[[str], None]
+        self,
+        options: Reading,
+        languages: Sequence[str],
+        progress: Callable[[str], None],
+        shown_language: str | None = None,
     ) -> None:
         self.options, self.languages, self.progress = options, languages, progress
+        self.shown_language = shown_language
+        """The language in which to show an entity that has a name in it."""
         self.entities = Rows(_ENTITIES)
         self.names = Rows(TEXTS)
         self.descriptions = Rows(TEXTS)
         self.edges = Rows(EDGES)
         self.listed = Rows(_LISTED)
+        self.attributes = Rows(_ATTRIBUTES)
         self.skipped: Counter[str] = Counter()
         self.unread: Counter[str] = Counter()
         """How many texts each predicate has that was not read."""

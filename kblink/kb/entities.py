@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from kblink.errors import KblinkError
+from kblink.kb.attributes import ATTRIBUTES, AttributeKind, attribute_named, load_attributes
 from kblink.kb.model import IS_A, read_stored
 from kblink.tables.iris import compact
 
@@ -25,7 +26,10 @@ NIL = -1
 class Entities:
     """The active entities of a KB. Models refer to one by its number: its row in `table`."""
 
-    def __init__(self, entities: pl.DataFrame, edges: pl.DataFrame) -> None:
+    def __init__(
+        self, entities: pl.DataFrame, edges: pl.DataFrame, attributes: pl.DataFrame | None = None
+    ) -> None:
+        self.attributes = ATTRIBUTES.to_frame() if attributes is None else attributes
         self.table = entities.filter("active")
         self.ids: list[str] = self.table["entity_id"].to_list()
         self.names: list[str] = self.table["name"].to_list()
@@ -34,7 +38,8 @@ class Entities:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(read_stored(folder, "entities"), read_stored(folder, "edges"))
+        tables = read_stored(folder, "entities"), read_stored(folder, "edges")
+        return cls(*tables, load_attributes(folder))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -42,6 +47,17 @@ class Entities:
     @cached_property
     def number(self) -> dict[str, int]:
         return {entity_id: number for number, entity_id in enumerate(self.ids)}
+
+    @cached_property
+    def attribute_kinds(self) -> dict[str, AttributeKind]:
+        """The kind of each attribute, in order of their names."""
+        return dict(self.attributes["attribute", "kind"].unique(maintain_order=True).iter_rows())
+
+    def attribute_columns(self, pairs: Mapping[str, str] | None = None) -> dict[str, str | None]:
+        """The input's column for each attribute, as `pairs` names it, else None."""
+        names = list(self.attribute_kinds)
+        paired = {attribute_named(name, names): column for name, column in (pairs or {}).items()}
+        return {name: paired.get(name) for name in names}
 
     def numbered(self, table: pl.DataFrame, column: str = "entity_id") -> pl.DataFrame:
         """Keep the rows about active entities, adding their number: `x_id` gives the column `x`."""

@@ -14,7 +14,7 @@ _NAME_KINDS = pl.Enum(get_args(NameKind))
 
 def base(tag: str) -> str:
     """The language without its region or script: `en` for `en-US`."""
-    return tag.lower().partition("-")[0]
+    return tag.lower().replace("_", "-").partition("-")[0]
 
 
 def choose_names(names: pl.DataFrame, builder: Builder) -> pl.DataFrame:
@@ -24,6 +24,9 @@ def choose_names(names: pl.DataFrame, builder: Builder) -> pl.DataFrame:
     _check_present(builder.languages, tags, builder)
     # The sort is stable, so the commoner of two languages that nobody asked for comes first.
     tags.sort(key=lambda tag: language_rank(tag, builder.languages))
+    if shown := builder.shown_language:
+        own = [tag for tag in tags if tag and base(tag) == base(shown)]
+        tags = list(dict.fromkeys(sorted(own, key=lambda tag: language_rank(tag, [shown])) + tags))
     ranks = pl.DataFrame({"language": pl.Series(tags, dtype=pl.String)}).with_row_index("rank")
     names = (
         names.join(ranks, on="language", nulls_equal=True, maintain_order="left")

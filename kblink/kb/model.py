@@ -8,7 +8,8 @@ import polars as pl
 
 IS_A = "is_a"
 
-NameKind = Literal["preferred", "exact", "narrow", "broad", "related"]
+NameKind = Literal["preferred", "own", "exact", "narrow", "broad", "related"]
+"""`own` is a name that the user added to the KB."""
 DescriptionKind = Literal["definition", "comment", "example"]
 
 _STRINGS = pl.List(pl.String)

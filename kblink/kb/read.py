@@ -5,8 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from kblink.errors import KblinkError
 from kblink.kb.assemble import assemble
+from kblink.kb.attributes import with_kinds
 from kblink.kb.branches import keep_branches
 from kblink.kb.builder import Builder
 from kblink.kb.detect import select
@@ -18,6 +21,7 @@ from kblink.settings.reading import Reading
 @dataclass(frozen=True)
 class Ingested:
     kb: KnowledgeBase
+    attributes: pl.DataFrame
     format: str
     skipped: dict[str, int]
     """How much of the source was left out, by reason."""
@@ -37,14 +41,21 @@ def read_kb(
     format: str | None = None,
     roots: Sequence[str] = (),
     languages: Sequence[str] = (),
+    shown_language: str | None = None,
     options: Reading | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Ingested:
     """Read files, folders or zip archives of one format into one KB."""
     tags = [language.strip().replace("_", "-") for language in languages]
-    builder = Builder(options or Reading(), tags, progress or (lambda message: None))
+    options, shown = options or Reading(), shown_language and shown_language.replace("_", "-")
+    builder = Builder(options, tags, progress or (lambda message: None), shown)
     with ExitStack() as archives:
         format, files, unused = select(sources, format, archives)
+        if options.attributes and format != "table":
+            raise KblinkError(
+                f"Attributes are columns of a table, and this KB has the format {format}. "
+                "Remove them with `--set reading.attributes=`."
+            )
         builder.skip("files that the format has no use for", unused)
         builder.progress(f"Reading {len(files)} {format} file(s)")
         FORMATS[format].read(files, builder)
@@ -67,4 +78,8 @@ def read_kb(
         whole, kb = kb, keep_branches(kb, roots)
         builder.skip("entities outside the roots", len(whole.entities) - len(kb.entities))
     counts = dict(sorted(builder.skipped.items()))
-    return Ingested(kb, format, counts, builder.warnings, builder.notices)
+    values = builder.attributes.collect().join(kb.entities, "entity_id", "semi")
+    attributes = with_kinds(values, options.attribute_kinds)
+    for name in sorted({*options.attributes} - {*attributes["attribute"]}):
+        builder.warn(f"The attribute {name!r} has no values, so it is not compared.")
+    return Ingested(kb, attributes, format, counts, builder.warnings, builder.notices)

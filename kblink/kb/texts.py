@@ -8,7 +8,7 @@ from kblink.kb.entities import Entities
 from kblink.kb.model import KnowledgeBase
 
 SYNONYMS = ("exact", "narrow", "broad", "related")
-NAMES = ("preferred", *SYNONYMS, "retired")
+NAMES = ("preferred", "own", *SYNONYMS, "retired")
 """`retired` is a name of a retired entity, which leads to its replacement."""
 DESCRIPTIONS = ("definition", "comment", "example")
 LABEL = "label"

@@ -6,12 +6,12 @@ from kblink.errors import KblinkError
 from kblink.kb.entities import Entities
 from kblink.labels.model import NIL, PROBLEMS, TABLE, Labels
 from kblink.tables.columns import as_lists, as_strings, find_column
-from kblink.tables.texts import read_texts
+from kblink.tables.texts import AttributeColumns, read_texts
 
 
 def check_labels(table: pl.DataFrame, entities: Entities, column: str | None = None) -> Labels:
     """Resolve a table's ids to active ones, and list its problems. `column` holds the texts."""
-    rows = label_rows(table, column)
+    rows = label_rows(table, column, entities.attribute_columns())
     labelled = rows.filter(pl.col("entity_ids").list.len() > 0)
     usable = labelled.filter(pl.col("refusal").is_null())
     answers = _resolved(usable, "entity_ids", entities)
@@ -36,7 +36,9 @@ def check_labels(table: pl.DataFrame, entities: Entities, column: str | None = N
     )
 
 
-def label_rows(table: pl.DataFrame, column: str | None = None) -> pl.DataFrame:
+def label_rows(
+    table: pl.DataFrame, column: str | None = None, attributes: AttributeColumns | None = None
+) -> pl.DataFrame:
     """Every row of a labelled table, numbered, with its ids as they are written."""
     label = find_column(table, "entity_id")
     texts = table.drop(pl.selectors.by_name(label or []))
@@ -46,11 +48,12 @@ def label_rows(table: pl.DataFrame, column: str | None = None) -> pl.DataFrame:
             f"these: {', '.join(map(repr, table.columns))}."
         )
     mention = find_column(table, "mention")
-    rows = read_texts(texts, column)
+    rows = read_texts(texts, column, attributes=attributes)
     is_empty = pl.col("text").str.strip_chars() == ""
     return rows.with_columns(
         row=pl.int_range(1, pl.len() + 1, dtype=pl.Int64),
         entity_ids=as_lists(table[label]),
+        attributes=pl.when(pl.col("start").is_null()).then("attributes"),  # `link` reads none.
         mention=as_strings(table[mention], ids=False) if mention else pl.lit(None, pl.String),
         refusal=pl.when(is_empty).then(pl.lit("the text is missing")).otherwise("refusal"),
     )

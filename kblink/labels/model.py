@@ -9,6 +9,7 @@ import polars as pl
 
 from kblink.kb.model import read_stored
 from kblink.results import Query
+from kblink.tables.texts import ROW_ATTRIBUTES, attributes_of
 
 NIL = "NIL"
 """The label of a text whose entity is not in the KB."""
@@ -23,6 +24,7 @@ TABLE = pl.Schema(
         "candidates": pl.List(pl.String),
         "entity_ids": pl.List(pl.String),
         "unknown": pl.Boolean(),
+        "attributes": ROW_ATTRIBUTES,
     }
 )
 COMPLETE = pl.Schema(
@@ -66,10 +68,13 @@ class Labels:
         has_complete = (folder / "complete.parquet").exists()
         complete = read_stored(folder, "complete") if has_complete else COMPLETE.to_frame()
         table, problems = read_stored(folder, "labels"), read_stored(folder, "problems")
+        if "attributes" not in table:
+            table = table.with_columns(attributes=pl.lit(None, ROW_ATTRIBUTES))
         return cls(table, problems, unlabelled, complete)
 
 
 def query_of(row: Mapping[str, Any]) -> Query:
     """What a row of `Labels.table` asks."""
     given = None if row["candidates"] is None else tuple(row["candidates"])
-    return Query(row["text"], row["context"], row["start"], row["end"], given)
+    attributes = attributes_of(row["attributes"])
+    return Query(row["text"], row["context"], row["start"], row["end"], given, attributes)

@@ -10,6 +10,7 @@ from kblink.engine.decide import unanswered
 from kblink.operations.changes import RemovedEntities
 from kblink.results import HYBRID, MS_LSTM, Match, Query
 from kblink.settings.resolve import Task
+from kblink.tables.texts import attributes_cell, attributes_of
 from kblink.workspace.batches import Kind, stored_batches
 from kblink.workspace.schemas import IMPACT
 
@@ -34,11 +35,11 @@ def impact(
 
 
 def _latest_answers(answerer: Answerer, task: Task) -> pl.DataFrame:
-    own = ["under", "model"] if task == "map" else ["under", "start", "end"]
+    own = ["under", "model", "attributes"] if task == "map" else ["under", "start", "end"]
     asked = ["text", "context", "candidates", *own]
     columns = [*asked, "match_id", "match_name", "match_status"]
     table = pl.DataFrame(stored_batches(answerer.store, _KINDS[task], columns=columns).read_all())
-    absent = dict.fromkeys({"under", "model", "start", "end"} - set(own))
+    absent = dict.fromkeys({"under", "model", "attributes", "start", "end"} - set(own))
     answered = table.filter(pl.col("match_status") != "error")
     return answered.unique(asked, keep="last", maintain_order=True).with_columns(**absent)
 
@@ -52,8 +53,10 @@ def _differences(
     under: str | None,
     model: str | None,
 ) -> Iterator[tuple[Any, ...]]:
-    asked = earlier["text", "context", "start", "end", "candidates"].iter_rows()
-    queries = [Query(t, c, start, end, tuple(ids or ()) or None) for t, c, start, end, ids in asked]
+    asked = earlier["text", "context", "start", "end", "candidates", "attributes"].iter_rows()
+    queries = [
+        Query(*row, tuple(ids or ()) or None, attributes_of(own)) for *row, ids, own in asked
+    ]
     given = earlier["match_id", "match_name", "match_status"].iter_rows()
     stored = [Match(entity, name, 0, status, "", [], "") for entity, name, status in given]
     # What a reviewer has corrected since is not the doing of this release.
@@ -69,7 +72,8 @@ def _differences(
                 removal[0] if removal else "better match" if now.match_id else "no longer matched"
             )
             ids, names = (was.match_id, now.match_id), (was.match_name, now.match_name)
-            yield query.text, *ids, reason, *names, task, query.context, query.start, query.end
+            where = query.context, query.start, query.end, attributes_cell(query.attributes)
+            yield query.text, *ids, reason, *names, task, *where
 
 
 def _ask(

@@ -9,9 +9,8 @@ from kblink.engine.decisions import Decisions, Subject, subject_of
 from kblink.kb.entities import Entities
 from kblink.labels.check import check_labels
 from kblink.labels.complete import with_decided, with_phrases
-from kblink.labels.model import Labels
+from kblink.labels.model import Labels, query_of
 from kblink.labels.read import read_labels
-from kblink.results import Query
 from kblink.workspace.decisions import SUFFIX, decision_table, read_decisions
 from kblink.workspace.step import Check, Step, Summary
 
@@ -54,7 +53,10 @@ def build_labels(step: Step) -> Summary:
 
 def _with_decisions(labels: Labels, reviews: list[Path], entities: Entities) -> Labels:
     in_force = Decisions(read_decisions(reviews)).in_force
-    decided = check_labels(decision_table(list(in_force.values())), entities).table
+    table = decision_table(list(in_force.values()))
+    asked = table.select("text", "context", "start", "end", "entity_id")
+    decided = check_labels(asked, entities).table
+    decided = decided.with_columns(table["attributes"].gather(decided["row"] - 1))
     decided = decided.filter(~pl.col("unknown")).with_columns(
         pl.col("row") + pl.lit(labels.table["row"].max() or 0)
     )
@@ -66,7 +68,7 @@ def _with_decisions(labels: Labels, reviews: list[Path], entities: Entities) -> 
 
 def _subjects(table: pl.DataFrame) -> list[Subject]:
     """The phrase or mention that each row labels, by which a decision replaces a label."""
-    return [subject_of(Query(*row)) for row in table["text", "context", "start", "end"].iter_rows()]
+    return [subject_of(query_of(row)) for row in table.iter_rows(named=True)]
 
 
 def _usable(labels: Labels, path: Path | None) -> Check:

@@ -1,8 +1,10 @@
 """Makes review files, and records the decisions that reviewers filled in."""
 
+import json
 import logging
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,9 +18,9 @@ from kblink.kb.entities import Entities
 from kblink.labels.check import check_labels, label_rows
 from kblink.labels.model import NIL
 from kblink.tables.columns import as_lists, find_column, without
-from kblink.tables.own_output import TEXT_COLUMN, as_labels
+from kblink.tables.own_output import ATTRIBUTE_COLUMNS, TEXT_COLUMN, as_labels
 from kblink.tables.read import read_table
-from kblink.tables.texts import TEXTS_COLUMNS
+from kblink.tables.texts import TEXTS_COLUMNS, attributes_of
 from kblink.workspace import warehouse
 from kblink.workspace.decisions import Decision, append_review
 
@@ -39,14 +41,22 @@ class Review:
     """The reason, by row. Rows count from 1, below the header."""
 
 
-def for_review(answers: pl.DataFrame, column: str) -> pl.DataFrame:
-    """The answers with an empty `entity_id` column, and the rows that need a person first."""
+def for_review(answers: pl.DataFrame, column: str, paired: Mapping[str, str]) -> pl.DataFrame:
+    """The answers with an empty `entity_id` column, and the rows that need a person first.
+
+    `paired` are the attributes that were read from columns of other names.
+    """
     if own := find_column(answers, "entity_id"):  # No reviewer wrote it, so it is no decision.
         renamed = f"input_{own}"
         while renamed in answers.columns:
             renamed = f"input_{renamed}"
         answers, column = answers.rename({own: renamed}), renamed if column == own else column
     answers = without(answers, TEXT_COLUMN).with_columns(pl.lit(column).alias(TEXT_COLUMN))
+    answers = without(answers, ATTRIBUTE_COLUMNS)
+    if paired:
+        answers = answers.with_columns(
+            pl.lit(json.dumps(paired, ensure_ascii=False)).alias(ATTRIBUTE_COLUMNS)
+        )
     empty = pl.repeat(None, len(answers), dtype=pl.String, eager=True).alias("entity_id")
     answers = answers.insert_column(answers.columns.index("match_id"), empty)
     if "match_parts" in answers.columns:
@@ -128,15 +138,17 @@ def _decisions(
     faults = labels.problems.filter((pl.col("kind") != "retired id") | pl.col("row").is_in(unknown))
     refused: dict[int, str] = dict(faults["row", "problem"].iter_rows())
     by_subject: dict[Subject, dict[int, Decision]] = defaultdict(dict)
-    columns = ["row", "text", "context", "start", "end", "entity_ids"]
-    for row, text, context, start, end, ids in labels.table[columns].iter_rows():
+    columns = ["row", "text", "context", "start", "end", "entity_ids", "attributes"]
+    for row, text, context, start, end, ids, values in labels.table[columns].iter_rows():
         meant = {i: entities.meant_by(i) for i in written[row - 1]}
         all_of = start is None and len({tuple(each) for each in meant.values() if each}) > 1
         if all_of and (split := [i for i in meant if len(meant[i]) > 1]):
             choices = ", ".join(meant[split[0]])
             refused.setdefault(row, f"{split[0]} is retired. Give those that apply of {choices}")
         if row not in refused:
-            decision = Decision(text, context, start, end, ids, author, now, all_of=all_of)
+            decision = Decision(
+                text, context, start, end, ids, author, now, (), all_of, attributes_of(values)
+            )
             by_subject[subject_of(decision)][row] = decision
     decisions = {}
     for subject, rows in by_subject.items():

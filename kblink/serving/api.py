@@ -1,13 +1,21 @@
 """The Python API: the `KB` object that `kblink.open` returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, overload
 
 import polars as pl
 
 from kblink.engine.answerer import DEFAULT_TOP, Answerer
 from kblink.results import Link, Match
-from kblink.serving.arguments import as_column, as_name, as_polars, as_queries, is_one, is_pandas
+from kblink.serving.arguments import (
+    as_column,
+    as_name,
+    as_pairs,
+    as_polars,
+    as_queries,
+    is_one,
+    is_pandas,
+)
 from kblink.tables.results import link_table, match_table, with_links, with_matches
 from kblink.workspace.config import Workspace
 
@@ -43,14 +51,18 @@ class KB:
         top: int = DEFAULT_TOP,
         under: str | int | None = None,
         model: str = "hybrid",
+        attributes: Mapping[str, Any] | None = None,
     ) -> Any:
         """Which entity does each whole phrase mean?
 
         A string gives a `Match`, a list gives a list, and a pandas or Polars frame gives the
         same frame with the result columns added. `context` serves the rows that have none.
+        For a frame, `attributes` names the column of each attribute whose name is not the KB's.
+        For strings, it gives each attribute's value.
         """
         under, model = as_name(under, "under"), str(as_name(model, "model"))
-        queries = as_queries(texts, context, as_column(texts, column), spans=False)
+        paired = self._answerer.entities.attribute_columns(as_pairs(attributes))
+        queries = as_queries(texts, context, as_column(texts, column), False, paired)
         matches = self._answerer.map(queries, top=top, under=under, model=model)
         if isinstance(texts, pl.DataFrame):
             return with_matches(texts, match_table(matches))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import partial
 from numbers import Integral, Number
 from typing import Any
 
@@ -10,20 +11,32 @@ import polars as pl
 from kblink.errors import KblinkError
 from kblink.results import MAX_TEXT, Query
 from kblink.tables.columns import EXACT_DIGITS, column_key
-from kblink.tables.texts import read_queries, text_column, too_long
+from kblink.tables.texts import AttributeColumns, given_values, read_queries, text_column, too_long
 
 _NOT_LISTS = bytes | bytearray | memoryview | Mapping
 
 
-def as_queries(texts: Any, context: Any, column: str | None, spans: bool) -> list[Query | str]:
-    """For each text its query, or the reason why it is refused."""
+def as_queries(
+    texts: Any,
+    context: Any,
+    column: str | None,
+    spans: bool,
+    attributes: AttributeColumns | None = None,
+) -> list[Query | str]:
+    """For each text its query, or the reason why it is refused.
+
+    `attributes` has the columns of a frame, and otherwise the values that all texts have.
+    """
     queries: list[Query | str]
+    attributes = attributes or {}
     if isinstance(texts, pl.DataFrame) or is_pandas(texts):
-        queries = read_queries(as_polars(texts, column, spans), column, spans=spans)
+        table = as_polars(texts, column, spans, [own or name for name, own in attributes.items()])
+        queries = read_queries(table, column, spans=spans, attributes=attributes)
     elif is_one(texts) or _is_list(texts):  # Without a frame, at a hundredth of the fixed cost.
         items = enumerate([texts] if is_one(texts) else texts)
         cells = (_text(item, f"texts[{n}]") or "" for n, item in items)
-        queries = [too_long("text") if len(cell) > MAX_TEXT else Query(cell) for cell in cells]
+        asking = partial(Query, attributes=given_values(attributes.items()))
+        queries = [too_long("text") if len(cell) > MAX_TEXT else asking(cell) for cell in cells]
     else:
         raise KblinkError(f"Give a string, a list of them or a frame, not {type(texts).__name__}.")
     context = _text(context, "context")
@@ -39,6 +52,16 @@ def as_name(value: Any, argument: str) -> str | None:
     if isinstance(value, bool) or not isinstance(value, str | Integral | None):
         raise _wrong_type(value, argument)
     return _text(value, argument)
+
+
+def as_pairs(attributes: Any) -> dict[str, str]:
+    """The argument `attributes` as text, without the entries whose value is missing."""
+    if not isinstance(attributes, Mapping | None):
+        raise KblinkError(f"attributes must be a dict, not {type(attributes).__name__}.")
+    pairs = (
+        (str(n), _values(value, f"attributes[{n!r}]")) for n, value in (attributes or {}).items()
+    )
+    return {name: value for name, value in pairs if value}
 
 
 def as_column(texts: Any, column: Any) -> str | None:
@@ -57,7 +80,9 @@ def is_pandas(texts: object) -> bool:
     return hasattr(type(texts), "iloc") and hasattr(type(texts), "columns")
 
 
-def as_polars(frame: Any, column: str | None, spans: bool) -> pl.DataFrame:
+def as_polars(
+    frame: Any, column: str | None, spans: bool, attributes: Iterable[str] = ()
+) -> pl.DataFrame:
     """The frame in Polars. Of a pandas frame, the columns read become text, and the rest null."""
     if isinstance(frame, pl.DataFrame):
         return frame
@@ -66,7 +91,7 @@ def as_polars(frame: Any, column: str | None, spans: bool) -> pl.DataFrame:
         raise KblinkError("Two columns of the frame have the same name. Rename one of them.")
     text = text_column(pl.DataFrame(schema=schema), column)
     readers = dict.fromkeys(["context", "start", "end"] if spans else ["context"], _text)
-    readers["candidates"] = _ids
+    readers |= dict.fromkeys(map(column_key, attributes), _values) | {"candidates": _ids}
 
     def cells(name: str, values: Any) -> list[str | None]:
         read = _text if name == text else readers.get(column_key(name))
@@ -83,6 +108,12 @@ def _is_list(value: Any) -> bool:
 
 def _ids(value: Any, where: str) -> str | None:
     return json.dumps([_text(v, where) for v in value]) if _is_list(value) else _text(value, where)
+
+
+def _values(value: Any, where: str) -> str | None:
+    """An attribute's value as text. Several are joined as a file would have them."""
+    values = [_text(each, where) for each in (value if _is_list(value) else [value])]
+    return "|".join(filter(None, values)) or None
 
 
 def _text(value: Any, where: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -40,6 +40,8 @@ class Source:
     column: str | None = None
     sheet: str | None = None
     encoding: str = "utf-8"
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """The column of each attribute whose name in the file is not the KB's."""
 
     @property
     def expect(self) -> tuple[str, ...]:
@@ -61,6 +63,8 @@ class BatchSummary:
     stale_rows: int = 0
     """How many rows gave a candidate that is retired or unknown."""
     examples: list[str] = field(default_factory=list)
+    attributes: set[str] = field(default_factory=set)
+    """Those of which any row had a value."""
 
     @property
     def stale(self) -> str:
@@ -80,7 +84,7 @@ def answer_file(
     """Answer every row of a file and store the answers. The caller refreshes the warehouse."""
     summary = BatchSummary()
     kind: Kind = "mappings" if task == "map" else "links"
-    answer = partial(answer_chunk, task, source.column, options)
+    answer = partial(answer_chunk, task, source.column, source.attributes, options)
     with recording(answerer.store, kind, str(source.path), options) as record:
         chunks = source.chunks(_LINKED_BYTES if task == "link" else None)
         for chunk in parallel_answers(answerer, answer, chunks):
@@ -88,6 +92,8 @@ def answer_file(
                 write(chunk)
             record(chunk.answers)
             summary.statuses.update(chunk.answers["match_status"])
+            given = chunk.answers["attributes"].explode(empty_as_null=False).struct["name"]
+            summary.attributes.update(given.drop_nulls().unique())
             summary.stale_rows += len(chunk.stale)
             summary.examples += chunk.stale[: _PROBLEMS_SHOWN - len(summary.examples)]
             progress(f"answered {chunk.last_row:,} rows")
@@ -114,4 +120,4 @@ def output_writer(
             yield chunks.append if review else lambda chunk: write(chunk.output)
             if review:
                 table = pl.concat((chunk.output for chunk in chunks), how="vertical_relaxed")
-                write(for_review(table, chunks[0].column))
+                write(for_review(table, chunks[0].column, chunks[0].paired))

@@ -1,5 +1,6 @@
 """Answers one chunk of a table. Worker processes import this, so it imports no file format."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -21,11 +22,14 @@ class AnsweredChunk(NamedTuple):
     last_row: int
     column: str
     """The name of the text column."""
+    paired: dict[str, str]
+    """The column of each attribute that the user paired with one."""
 
 
 def answer_chunk(
     task: Task,
     column: str | None,
+    paired: Mapping[str, str],
     options: dict[str, Any],
     answerer: Answerer,
     first_row: int,
@@ -33,8 +37,9 @@ def answer_chunk(
 ) -> AnsweredChunk:
     """Map or link the rows of `table`, which are numbered from `first_row`."""
     column = text_column(table, column)
-    texts = read_texts(table, column, spans=task == "link")
-    inputs = texts.select("text", "context", "candidates")
+    attributes = answerer.entities.attribute_columns(paired) if task == "map" else {}
+    texts = read_texts(table, column, spans=task == "link", attributes=attributes)
+    inputs = texts.select("text", "context", "candidates", "attributes")
     if task == "map":
         matches = match_table(answerer.map(queries_of(texts), **options))
         output = with_matches(table, matches)
@@ -48,4 +53,5 @@ def answer_chunk(
         for row, ids in enumerate(texts["candidates"].to_list(), first_row)
         if ids and (problems := candidate_problems(ids, answerer.entities))
     ]
-    return AnsweredChunk(output, answers, stale, first_row + len(table) - 1, column)
+    named = {name: own for name, own in attributes.items() if own}
+    return AnsweredChunk(output, answers, stale, first_row + len(table) - 1, column, named)

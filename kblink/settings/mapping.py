@@ -105,3 +105,16 @@ class Adaptation(Section):
     """A budget of training tokens. A core gets through 1,000 a second. A GPU's budget is larger."""
     learning_rate: PositiveFloat = 0.0001
     """AdamW's peak step size."""
+
+
+class Reranker(Section):
+    """The cross-encoder that `map` asks about the rows in doubt."""
+
+    enabled: bool = False
+    """Build it. It needs the encoder."""
+    model: str = "auto"
+    """A cross-encoder's name or folder. `auto` picks by the KB's language."""
+    max_tokens: NonNegativeInt = 300_000
+    """A budget of training tokens. 0 uses the cross-encoder as it was pretrained."""
+    learning_rate: PositiveFloat = 0.00005
+    """AdamW's peak step size."""

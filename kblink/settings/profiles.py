@@ -1,4 +1,4 @@
-"""Where the `fast` and `paper` profiles differ from the defaults."""
+"""Where the other profiles differ from the defaults."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "linking.pretrained": False,
         "linking.coherence": False,
     },
+    "accurate": {"encoder_size": "large", "reranker.enabled": True},
     "paper": {
         "recognition": "names",
         "adaptation.enabled": False,

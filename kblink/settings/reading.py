@@ -9,6 +9,7 @@ from kblink.settings.section import Section
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 _Strings = Annotated[list[str], _ONE_OR_MANY]
 _Prefix = Annotated[str, StringConstraints(pattern=r"^[\w.-]+=\S+$")]
+_Kind = Annotated[str, StringConstraints(pattern=r"^.+=(code|number|text)$")]
 
 
 class Reading(Section):
@@ -18,6 +19,18 @@ class Reading(Section):
     """The encoding of a KB that is a text table, and of labelled files."""
     sheet: str | None = None
     """The sheet of a KB that is an XLSX file."""
+    id_column: str = "id"
+    """The column of a table KB that holds the ids."""
+    name_column: str = "name"
+    """The one that holds the shown names."""
+    synonym_columns: _Strings = Field(default_factory=list)
+    """Those that hold synonyms, if not `synonyms`."""
+    description_columns: _Strings = Field(default_factory=list)
+    """Those that hold descriptions, if not `description`."""
+    attributes: _Strings = Field(default_factory=list)
+    """The columns of a table KB that the input may have too, such as a brand or a price."""
+    attribute_kinds: Annotated[list[_Kind], _ONE_OR_MANY] = Field(default_factory=list)
+    """Entries such as `zip=code`, where an attribute is taken for the wrong kind."""
     name_predicates: _Strings = Field(default_factory=list)
     """RDF predicates, as IRIs or CURIEs, that give the shown name, ahead of the usual ones."""
     synonym_predicates: _Strings = Field(default_factory=list)

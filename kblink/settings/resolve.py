@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from kblink.errors import KblinkError
 from kblink.settings.linking import Linking, Recognition
-from kblink.settings.mapping import Adaptation, Features, Holdout, MsLstm, Skipgram, Walks
+from kblink.settings.mapping import Adaptation, Features, Holdout, MsLstm, Reranker, Skipgram, Walks
 from kblink.settings.operations import Gate, Schedule, Watch
 from kblink.settings.profiles import PROFILES
 from kblink.settings.reading import Reading
@@ -31,6 +31,12 @@ class Settings(Section):
     """Keep only these entities and their descendants."""
     languages: list[str] = Field([])
     """Language tags to keep, best first."""
+    input_language: str | None = Field(None, pattern=r"^[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*$")
+    """The language tag of your texts, where it is not the KB's."""
+    required_attributes: list[str] = Field([])
+    """The attributes in which an answer may not differ from its row."""
+    synonyms: str | None = None
+    """A table of your own names for entities, and of your shorthand."""
     labels: str | None = None
     """Labelled texts to train on."""
     dev: str | None = None
@@ -45,7 +51,7 @@ class Settings(Section):
     """A table of your own cues of assertions, such as words that negate."""
     tasks: list[Task] = Field(["map", "link"], min_length=1)
     """What to build."""
-    profile: Literal["fast", "default", "paper"] = "default"
+    profile: Literal["fast", "default", "accurate", "paper"] = "default"
     """The set of defaults."""
     recognition: Recognition = "paraphrases"
     """What `link` finds: `names` as they stand, `loose` matches too, or `paraphrases` too."""
@@ -57,6 +63,8 @@ class Settings(Section):
     """The share of `accept` rows that should be right."""
     encoder: str = "auto"
     """A sentence-transformers name or folder. `auto` picks by the KB's language."""
+    encoder_size: Literal["small", "large"] = "small"
+    """The size of the encoder that `auto` picks for `map`."""
     pooling: Literal["auto", "mean", "cls", "max", "lasttoken"] = "auto"
     """How the encoder pools its tokens. `auto` is the model's own, or mean for a plain BERT."""
     hub_discount: float = Field(0.5, ge=0, le=1)
@@ -78,6 +86,7 @@ class Settings(Section):
     skipgram: Skipgram = Field(default_factory=Skipgram)
     ms_lstm: MsLstm = Field(default_factory=MsLstm)
     adaptation: Adaptation = Field(default_factory=Adaptation)
+    reranker: Reranker = Field(default_factory=Reranker)
     linking: Linking = Field(default_factory=Linking)
     studies: Studies = Field(default_factory=Studies)
 

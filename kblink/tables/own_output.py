@@ -1,5 +1,6 @@
 """Reads a table that `map` or `link` wrote back as a Labels table."""
 
+import json
 from pathlib import Path
 
 import polars as pl
@@ -8,10 +9,12 @@ from kblink.errors import KblinkError
 from kblink.system.compression import plain_suffix
 from kblink.tables.columns import as_strings, column_key, find_column, without
 from kblink.tables.formulas import unescape_formulas
-from kblink.tables.texts import read_texts, text_column
+from kblink.tables.texts import read_texts, text_column, with_attributes_renamed
 
 TEXT_COLUMN = "match_column"
 """In a review file, the column that names the text column, on every row."""
+ATTRIBUTE_COLUMNS = "match_attribute_columns"
+"""And the one that names, in JSON, the column of each attribute that has another name."""
 
 
 def as_labels(table: pl.DataFrame, path: Path, column: str | None = None) -> pl.DataFrame:
@@ -20,6 +23,7 @@ def as_labels(table: pl.DataFrame, path: Path, column: str | None = None) -> pl.
     In kblink's own output, escapes are undone, and what would be misread as a span is dropped.
     """
     table, is_output = unescaped(table, path), _is_output(table)
+    table = _with_paired_attributes(table, path)
     if column := _made_for(table, path, column):
         name = text_column(table, column)
         table = without(table, name, "text").with_columns(text=table[name])
@@ -27,6 +31,21 @@ def as_labels(table: pl.DataFrame, path: Path, column: str | None = None) -> pl.
         return without(table, "start", "end", "mention")
     # `link` prefixes its own column where the user's table had the name.
     return without(table, "mention") if is_output and find_column(table, "match_mention") else table
+
+
+def _with_paired_attributes(table: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """The table with each attribute that a review file pairs in a column of the KB's name."""
+    mark = find_column(table, ATTRIBUTE_COLUMNS)
+    written = {*as_strings(table[mark], ids=False).str.strip_chars()} - {None, ""} if mark else ()
+    if len(written) > 1:
+        raise KblinkError(
+            f"{path} mixes rows that were mapped with different --attribute. Split it."
+        )
+    try:
+        paired = {str(n): str(c) for cell in written for n, c in json.loads(cell).items()}
+    except (ValueError, AttributeError):
+        raise KblinkError(f"{path}: the column {mark!r} was edited. Put its text back.") from None
+    return with_attributes_renamed(table, paired)
 
 
 def unescaped(table: pl.DataFrame, path: Path) -> pl.DataFrame:

@@ -38,9 +38,9 @@ class AssertionReader:
         self._lexicon = lexicon
 
     @classmethod
-    def load(cls, folder: Path | None) -> Self:
-        """A reader with the built-in cues, and the user's own that are stored in `folder`."""
-        return cls(_built_in() if folder is None else Lexicon("en", load_cues(folder)))
+    def load(cls, folder: Path | None, language: str = "en") -> Self:
+        """A reader with a language's cues, and the user's own that are stored in `folder`."""
+        return cls(_built_in(language) if folder is None else Lexicon(language, load_cues(folder)))
 
     def read(
         self,
@@ -98,8 +98,8 @@ class AssertionReader:
 
 
 @cache
-def _built_in() -> Lexicon:
-    return Lexicon("en")
+def _built_in(language: str) -> Lexicon:
+    return Lexicon(language)
 
 
 def _is_real(cue: Cue) -> bool:

@@ -1,9 +1,7 @@
 """The cues of assertions: a language's own, in `languages/TAG.cues.toml`, and a user's."""
 
-import importlib.resources
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import chain, product
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from kblink.errors import KblinkError
+from kblink.text.language import language_file
 from kblink.text.tokens import tokenise
 
 VERSION = 1
@@ -37,9 +36,10 @@ class Lexicon:
     """A language's cues and word lists, as lemmas. A user's cue replaces one of the same words."""
 
     def __init__(self, tag: str, own: Iterable[tuple[str, Rule]] = ()) -> None:
-        file = importlib.resources.files("kblink.text") / "languages" / f"{tag}.cues.toml"
-        data = tomllib.loads(file.read_text(encoding="utf-8"))
-        lists = {name: words.split() for name, words in data["words"].items()}
+        """A language that has no cues of its own gets the English ones."""
+        english = language_file("en.cues")
+        data = english if tag == "en" else language_file(f"{tag}.cues") or english
+        lists = {name: data["words"].get(name, "").split() for name in english["words"]}
         self.words = {
             name: frozenset(chain.from_iterable(map(_lemmas, words)))
             for name, words in lists.items()

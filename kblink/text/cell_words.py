@@ -1,12 +1,11 @@
 """The words that people type around a concept, from the data file `languages/TAG.cells.toml`."""
 
-import importlib.resources
 import re
-import tomllib
 from collections.abc import Iterable
 from functools import cache, cached_property
 
 from kblink.text.folding import fold
+from kblink.text.language import language_file
 
 _NUMBER = r"\d+(?:[.,]\d+)?(?: ?(?:-|to) ?\d+)?"
 _TERM = re.compile(r"\{([a-z_]+)\}")
@@ -25,8 +24,7 @@ class CellWords:
     """The lists of one language. The file says what each is for."""
 
     def __init__(self, tag: str) -> None:
-        file = importlib.resources.files("kblink.text") / "languages" / f"{tag}.cells.toml"
-        data = tomllib.loads(file.read_text(encoding="utf-8"))
+        data = language_file(f"{tag}.cells")
         self._details: dict[str, list[str]] = data.pop("details")
         self._terms = {name: _entries(terms) for name, terms in data.pop("terms").items()}
         self.lists = {name: frozenset(_entries(entries)) for name, entries in data.items()}

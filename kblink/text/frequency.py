@@ -4,8 +4,11 @@ import math
 from functools import cache, lru_cache
 
 from kblink.system.memory import CACHE_SIZE
+from kblink.text.folding import fold
 from kblink.text.language import ENGLISH
 
+_IN_WORDFREQ = {"no": "nb", "nn": "nb", "hr": "sh", "bs": "sh", "sr": "sh", "tl": "fil"}
+_IN_SMALL_LISTS = 3.0
 _RAREST_PLURAL, _RAREST_ADVERB = 1.5, 0.6
 
 
@@ -20,6 +23,18 @@ def _frequencies() -> dict[str, float]:
 def zipf(word: str) -> float:
     """The logarithm of a word's uses in a billion words: 6 for "right", and 0 if it is unknown."""
     return math.log10(_frequencies().get(word, 1e-9)) + 9
+
+
+@cache
+def common_words(language: str, rarest: float = _IN_SMALL_LISTS) -> dict[str, float]:
+    """The `zipf` of a language's folded words, the rarest first. Empty if it has no list."""
+    from wordfreq import available_languages, get_frequency_list
+
+    if (listed := _IN_WORDFREQ.get(language, language)) not in available_languages("small"):
+        return {}
+    bands = get_frequency_list(listed, "small" if rarest >= _IN_SMALL_LISTS else "best")
+    by_zipf = [(9 - centibels / 100, words) for centibels, words in enumerate(bands)]
+    return {fold(word): z for z, words in reversed(by_zipf) if z >= rarest for word in words}
 
 
 def is_adjective(word: str) -> bool:

@@ -2,6 +2,8 @@
 
 import importlib.resources
 import tomllib
+from functools import cache
+from typing import Any
 
 import regex
 
@@ -10,13 +12,24 @@ _ROMAN_TENS = ("", "x", "xx", "xxx", "xl", "l", "lx", "lxx", "lxxx")
 _ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 
 
+def language_file(name: str) -> dict[str, Any]:
+    """The content of `languages/NAME.toml`, or nothing if kblink has no such file."""
+    file = importlib.resources.files("kblink.text") / "languages" / f"{name}.toml"
+    return tomllib.loads(file.read_text(encoding="utf-8")) if file.is_file() else {}
+
+
+@cache
+def word_list(name: str, tags: tuple[str, ...]) -> frozenset[str]:
+    """The words that any of these languages has in a list."""
+    return frozenset(word for tag in tags for word in language_file(tag).get(name, "").split())
+
+
 class Language:
-    """The lists of one language, ready for lookup. The file says what each is for."""
+    """The lists by which every text is normalised. The file says what each is for."""
 
     def __init__(self, tag: str) -> None:
         self.tag = tag
-        file = importlib.resources.files("kblink.text") / "languages" / f"{tag}.toml"
-        data = tomllib.loads(file.read_text(encoding="utf-8"))
+        data = language_file(tag)
         self.stop_words, self.articles, self.negations, self.function_words = (
             frozenset(data[name].split())
             for name in ("stop_words", "articles", "negations", "function_words")
@@ -24,6 +37,10 @@ class Language:
         self.linking_words: list[str] = data["linking_words"].split()
         self.personal_words: list[str] = data["personal_words"].split()
         self.particles = frozenset(data["particles"].split())
+        self.general_words, self.legal_forms = (
+            frozenset(data[name].split()) for name in ("general_words", "legal_forms")
+        )
+        self.clippings: dict[str, str] = data["clippings"]
         self.conjunctions: list[str] = data["conjunctions"].split()
         self.ordinal = regex.compile(rf"(\d+)(?:{'|'.join(data['ordinal_suffixes'].split())})")
         self.spellings = [(regex.compile(pattern), usual) for pattern, usual in data["spellings"]]

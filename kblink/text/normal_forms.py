@@ -8,8 +8,9 @@ import Stemmer
 
 from kblink.system.memory import CACHE_SIZE
 from kblink.text.folding import fold, singular
-from kblink.text.language import ENGLISH
+from kblink.text.language import ENGLISH, word_list
 
+_SHORTEST_AGENT = 6
 _QUALIFIER = regex.compile(r"(?<=\S)\s*[(（][^()（）]*[)）]$")
 
 
@@ -39,8 +40,18 @@ def without_qualifier(name: str) -> str:
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def stem(word: str) -> str:
-    return Stemmer.Stemmer("english", 0).stemWord(word)
+def stem(word: str, language: str = "en") -> str:
+    return stems([word], language)[0]
+
+
+def stems(words: list[str], language: str) -> list[str]:
+    """Each word's Snowball stem. In a language that has no stemmer, the words."""
+    for ending in sorted(word_list("feminine_endings", (language,))):
+        words = [w.removesuffix(ending) if len(w) >= len(ending) + _SHORTEST_AGENT else w for w in words]
+    try:
+        return Stemmer.Stemmer(language, 0).stemWords(words)
+    except KeyError:
+        return words
 
 
 @lru_cache(maxsize=CACHE_SIZE)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+from kblink.results import Attributes
 from kblink.text.abbreviations import expand_abbreviations
 
 
@@ -16,6 +17,7 @@ class Span(NamedTuple):
     """The span's text, with the abbreviations that its text or context defines spelt out."""
     given: tuple[int, ...] | None
     """The only entities that it may mean, if the user gave any, the likeliest first."""
+    attributes: Attributes = ()
 
     @classmethod
     def of(

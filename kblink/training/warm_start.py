@@ -14,6 +14,7 @@ from kblink.kb.texts import LABEL, TRAIN, load_texts
 from kblink.workspace.files import read_record, write_record
 from kblink.workspace.step import Step, Summary
 from kblink.workspace.store import MANIFEST, Output
+from kblink.workspace.vocabulary import Vocabulary
 
 _SEEN_TEXTS = "spent.json"
 _FEW_LABELS = 1000
@@ -53,6 +54,8 @@ def warm_start(step: Step, asset: str, fitted_to: Sequence[str] = ()) -> WarmSta
         return None
     if not all(shares_model(step, name) for name in fitted_to if name in step.inputs):
         return None
+    if _reading(step.previous["entities"]) != _reading(step.inputs["entities"]):
+        return None
     previous = Output.load(step.previous[asset])
     old, new = (load_texts(side["texts"]) for side in (step.previous, step.inputs))
     before, now = (Entities.load(side["entities"]) for side in (step.previous, step.inputs))
@@ -69,6 +72,12 @@ def warm_start(step: Step, asset: str, fitted_to: Sequence[str] = ()) -> WarmSta
     seen = {*fresh.filter(pl.any_horizontal(is_known))["text"], *_seen_texts(previous.folder)}
     changed = now.table["entity_id"].is_in(ids.implode()).to_numpy()
     return WarmStart(step, previous, changed, drift, seen)
+
+
+def _reading(tables: Path) -> tuple[object, ...]:
+    """The languages and the attributes' kinds, for which the models were chosen and fitted."""
+    languages, kinds = Vocabulary.load(tables).languages, Entities.load(tables).attribute_kinds
+    return languages.tags, languages.is_cross_lingual, kinds
 
 
 def shares_model(step: Step, asset: str) -> bool:

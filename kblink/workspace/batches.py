@@ -15,6 +15,7 @@ import pyarrow.parquet
 
 from kblink.system.atomic import replacing
 from kblink.tables.results import MAP_COLUMNS, MENTION_COLUMNS, RESULT_COLUMNS
+from kblink.tables.texts import ROW_ATTRIBUTES
 from kblink.workspace.files import parquet_names, require_known_format
 from kblink.workspace.store import Store
 
@@ -35,7 +36,7 @@ _ORIGIN = {
 _OPTIONS = {"under": pl.String(), "model": pl.String()}
 """With `_ORIGIN`, all that is needed to ask a later release the same question."""
 _SCHEMAS = {
-    "mappings": pl.Schema(_ORIGIN | MAP_COLUMNS | _OPTIONS),
+    "mappings": pl.Schema(_ORIGIN | MAP_COLUMNS | _OPTIONS | {"attributes": ROW_ATTRIBUTES}),
     "links": pl.Schema(_ORIGIN | MENTION_COLUMNS | RESULT_COLUMNS | {"under": pl.String()}),
 }
 

@@ -8,13 +8,16 @@ import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.labels.model import NIL
+from kblink.results import Attributes
 from kblink.system.atomic import sync
+from kblink.tables.texts import attributes_cell
 from kblink.workspace.files import Damaged, read_record, write_record
 from kblink.workspace.schemas import DECISIONS
 
 SUFFIX = ".review.json"
-_UPGRADES = [lambda record: None]
-"""Format 2 adds `all_of`, whose default is what format 1 meant."""
+_UPGRADES = [lambda record: None] * 2
+_ADDED_IN = {"all_of": 2, "attributes": 3}
+"""The format that added each of these fields, whose default is what earlier formats meant."""
 
 
 class Decision(NamedTuple):
@@ -30,6 +33,7 @@ class Decision(NamedTuple):
     """For a phrase decided as NIL, the entities that had it as a name, which were turned down."""
     all_of: bool = False
     """Whether the phrase says every one of `entity_ids`. Otherwise any one of them is right."""
+    attributes: Attributes = ()
 
 
 def review_files(folder: Path) -> list[Path]:
@@ -41,8 +45,10 @@ def read_decisions(files: Sequence[Path]) -> list[Decision]:
     decisions = []
     for path in files:
         try:
-            decisions += [Decision(**row) for row in read_record(path, _UPGRADES)["decisions"]]
-        except (Damaged, KeyError, TypeError):
+            for row in read_record(path, _UPGRADES)["decisions"]:
+                attributes = tuple(row.pop("attributes", {}).items())
+                decisions.append(Decision(**row, attributes=attributes))
+        except (Damaged, KeyError, TypeError, AttributeError):
             raise KblinkError(
                 f"{path} is damaged, and no build can make decisions again. Restore it from a "
                 "backup, or move it away and hand its table to `kblink review` once more."
@@ -54,10 +60,10 @@ def append_review(folder: Path, decisions: Sequence[Decision], source: str) -> N
     """Write a review as the next numbered file. The caller holds the KB's `decisions` lock."""
     number = max((int(path.name.partition("-")[0]) for path in review_files(folder)), default=0)
     path = folder / f"{number + 1:06}-{decisions[0].decided_at[:10]}{SUFFIX}"
-    rows = [each._asdict() for each in decisions]
-    version = 2 if any(each.all_of for each in decisions) else 1
-    if version == 1:  # So that an earlier kblink can still read the workspace.
-        rows = [{key: row[key] for key in row if key != "all_of"} for row in rows]
+    rows = [each._asdict() | {"attributes": dict(each.attributes)} for each in decisions]
+    # The oldest format that holds them, so that an earlier kblink can still read the workspace.
+    version = max([1, *(added for key, added in _ADDED_IN.items() if any(r[key] for r in rows))])
+    rows = [{key: row[key] for key in row if _ADDED_IN.get(key, 1) <= version} for row in rows]
     write_record(path, {"source": source, "decisions": rows}, version)
     for parent in folder.parents[:2]:  # The first review makes the folders too.
         sync(parent)
@@ -66,7 +72,15 @@ def append_review(folder: Path, decisions: Sequence[Decision], source: str) -> N
 def decision_table(decisions: Sequence[Decision]) -> pl.DataFrame:
     """The decisions as a Labels table, with the author and the time."""
     rows = [
-        (*d[:4], "|".join(d.entity_ids) or NIL, d.author, d.decided_at, d.all_of) for d in decisions
+        (
+            *d[:4],
+            "|".join(d.entity_ids) or NIL,
+            d.author,
+            d.decided_at,
+            d.all_of,
+            attributes_cell(d.attributes),
+        )
+        for d in decisions
     ]
     table = pl.DataFrame(rows, schema=DECISIONS, orient="row")
     return table.with_columns(pl.col("decided_at").str.to_datetime("%FT%T%.f+00:00"))

@@ -10,5 +10,9 @@ def _warm_start_as_fields(manifest: dict[str, Any]) -> None:
     summary["drift"] = summary["facts"].get("changed since training", 0.0)
 
 
-MANIFEST_UPGRADES = (_warm_start_as_fields,)
+def _no_notice(manifest: dict[str, Any]) -> None:
+    """Format 3 adds the summary's `notice`, whose default is what older ones meant."""
+
+
+MANIFEST_UPGRADES = (_warm_start_as_fields, _no_notice)
 """The first takes a manifest from format 1 to 2, and so on."""

@@ -2,7 +2,9 @@
 
 import polars as pl
 
+from kblink.kb.attributes import ATTRIBUTES
 from kblink.kb.model import EDGES, ENTITIES, TEXTS
+from kblink.tables.texts import ROW_ATTRIBUTES
 
 
 def _strings(*names: str) -> dict[str, pl.DataType]:
@@ -14,6 +16,7 @@ BUILT = {
     "names": TEXTS,
     "descriptions": TEXTS,
     "edges": EDGES,
+    "attributes": ATTRIBUTES,
     "text_features": pl.Schema(_strings("entity_id", "feature") | {"tfidf": pl.Float64()}),
     "entity_vectors": pl.Schema(_strings("entity_id") | {"vector": pl.List(pl.Float32)}),
 }
@@ -25,7 +28,7 @@ DECISIONS = pl.Schema(
     _strings("text", "context")
     | _SPAN
     | _strings("entity_id", "author", "decided_at")
-    | {"all_of": pl.Boolean()}
+    | {"all_of": pl.Boolean(), "attributes": ROW_ATTRIBUTES}
 )
 ENTITY_CHANGES = pl.Schema(
     _strings("entity_id", "change", "old_name", "new_name") | {"replaced_by": pl.List(pl.String)}
@@ -33,6 +36,7 @@ ENTITY_CHANGES = pl.Schema(
 IMPACT = pl.Schema(
     _strings("text", "old_id", "new_id", "reason", "old_name", "new_name", "task", "context")
     | _SPAN
+    | {"attributes": ROW_ATTRIBUTES}
 )
 RELEASE_TABLES = {"entity_changes": ENTITY_CHANGES, "impact": IMPACT}
 """The Parquet files in a release's own folder."""

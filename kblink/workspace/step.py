@@ -52,3 +52,5 @@ class Summary:
     """After a warm start, the version of the output in which the model was trained."""
     drift: float = 0.0
     """After a warm start, the share of the KB that has changed since that training."""
+    notice: str = ""
+    """What the step chose for the user, which a build prints."""

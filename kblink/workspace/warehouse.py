@@ -201,7 +201,7 @@ def _release_tables(store: Store, live: Release | None) -> Iterator[tuple[str, p
                 part = read_parquet(release.own_folder(store) / f"{name}.parquet")
                 release_id = pl.repeat(release.release_id, pl.len()).alias("release_id")
                 parts.append(part.select(release_id, pl.all()))
-        yield name, pl.concat(parts)
+        yield name, pl.concat(parts, how="diagonal")
 
 
 def _keep_previous(

@@ -30,12 +30,17 @@ def cue_files(workspace: Workspace, kb: str) -> list[Path]:
     return [workspace.path(written)] if written else []
 
 
+def synonym_files(workspace: Workspace, kb: str) -> list[Path]:
+    written = workspace.settings(kb).synonyms
+    return [workspace.path(written)] if written else []
+
+
 def watched_files(workspace: Workspace, kb: str) -> list[Path]:
     settings = workspace.settings(kb)
     sources = [workspace.path(source) for source in settings.sources if not is_url(source)]
     labelled = (settings.labels, settings.dev, settings.test)
     labels = [path for written in labelled for path in label_files(workspace, written)]
-    return sources + labels + cue_files(workspace, kb)
+    return sources + labels + cue_files(workspace, kb) + synonym_files(workspace, kb)
 
 
 def stamp(paths: Sequence[Path]) -> str:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from kblink.engine.channels import CHANNELS
+from kblink.engine.channels import CHANNELS, declared_as
 from kblink.kb.entities import NIL
 from kblink.kernels.ragged import reduce_each
 
@@ -75,12 +75,12 @@ class CandidateBatch:
     def without(self, channels: Sequence[str]) -> Self:
         """The batch as it would be had these channels not been asked."""
         gone = {feature for name in channels for feature in CHANNELS[name].features}
-        features = {name: values for name, values in self.features.items() if name not in gone}
+        features = {n: values for n, values in self.features.items() if declared_as(n) not in gone}
         return replace(self, features=features).take(~self.needs(channels))
 
     @classmethod
     def joined(cls, batches: Sequence[Self]) -> Self:
-        firsts = np.cumsum([0] + [len(batch.starts) for batch in batches])
+        firsts = np.cumsum([0] + [batch.phrase.max(initial=-1) + 1 for batch in batches])
         phrases = [batch.phrase + first for batch, first in zip(batches, firsts, strict=False)]
         names = batches[0].features
         return cls(

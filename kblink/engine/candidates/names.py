@@ -21,7 +21,7 @@ from kblink.text.spans import Span
 from kblink.text.tokens import Shape, lemmas, normal_words, tokenise
 
 _FORMS = frozenset([Form.WORDS, Form.UNQUALIFIED, Form.PARTIAL])
-_PRIORS = {"preferred": priors.EXACT, "exact": priors.EXACT, "retired": priors.RETIRED}
+_PRIORS = dict.fromkeys(["preferred", "own", "exact"], priors.EXACT) | {"retired": priors.RETIRED}
 _BREAK = regex.compile(r"[.,;:!?][\s\p{Han}]|\((?![-+−]\))|(?<!\([-+−])\)|[\[\]。，；：！？、（）]")
 _STOP = regex.compile(r"[.!?]\s")
 _NEW_ITEM = regex.compile(r"\n\p{Lu}\p{Ll}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from kblink.engine.candidates.batch import CandidateBatch
 from kblink.engine.channels import CHANNELS
+from kblink.engine.channels.attributes import EXCLUDED
 from kblink.engine.channels.base import words_of
 from kblink.index.pairs import Pairs
 from kblink.index.texts import TextIndex
@@ -23,7 +24,7 @@ class Retriever:
 
     def __init__(self, index: TextIndex, channels: Sequence[str]) -> None:
         self.index = index
-        self.channels = {name: kind(index) for name, kind in CHANNELS.items() if name in channels}
+        self.channels = {n: index.shared(kind) for n, kind in CHANNELS.items() if n in channels}
 
     def prepare(self, phrases: Sequence[Span]) -> dict[str, Any]:
         return {name: channel.prepare(phrases) for name, channel in self.channels.items()}
@@ -55,16 +56,17 @@ class Retriever:
         for column, values in zip(table, features.values(), strict=True):
             if values.any():
                 column[rows] = values
-        return CandidateBatch(
+        batch = CandidateBatch(
             phrase,
             np.insert(pairs.entity, ends, NIL),
             np.array(list(map(len, words_of(phrases))))[phrase],
             np.insert(sources, ends, -1),
             dict(zip(features, table, strict=True)),
         )
+        return batch.take(batch.features[EXCLUDED] == 0) if EXCLUDED in features else batch
 
     def explain(self, prepared: dict[str, Any], entity: np.ndarray) -> list[str]:
-        """For one entity of each phrase, or NIL, the first reason that a channel gives."""
+        """For one entity of each phrase, or NIL, the first reason of a channel, and any remarks."""
         reasons = [""] * len(entity)
         for name, channel in self.channels.items():
             waiting = np.flatnonzero((entity != NIL) & ~np.array(list(map(bool, reasons))))
@@ -73,4 +75,10 @@ class Retriever:
             pairs = Pairs(self.index, waiting, entity[waiting])
             for at, reason in channel.explain(prepared[name], pairs):
                 reasons[waiting[at]] = reasons[waiting[at]] or reason
-        return [reason or "the nearest entity, though no word is shared" for reason in reasons]
+        reasons = [reason or "the nearest entity, though no word is shared" for reason in reasons]
+        answered = np.flatnonzero(entity != NIL)
+        pairs = Pairs(self.index, answered, entity[answered])
+        for name, channel in self.channels.items():
+            for at, remark in channel.remark(prepared[name], pairs):
+                reasons[answered[at]] += f"; {remark}"
+        return reasons

@@ -33,7 +33,12 @@ class Feature(NamedTuple):
     needs_labels: bool = False
     """Only labels can teach its weight: the KB's own texts say nothing of how it is used."""
 
-    def weights(self, with_encoder: bool) -> tuple[float, float]:
+    across: float | None = None
+    """Its weight where the encoder bridges two languages, if that differs from `short`."""
+
+    def weights(self, with_encoder: bool, is_cross_lingual: bool) -> tuple[float, float]:
+        if with_encoder and is_cross_lingual:
+            return (self.short, self.short) if self.across is None else (self.across, self.across)
         return (self.short, self.long) if with_encoder or self.alone is None else self.alone
 
 
@@ -63,6 +68,11 @@ class Channel:
         self.index = index
 
     @classmethod
+    def runs_on(cls, index: TextIndex) -> bool:
+        """Whether it has anything to say of this KB."""
+        return True
+
+    @classmethod
     def store(cls, step: Step, index: TextIndex) -> None:
         """Write what it derives from trained models into the `mapper` step's output."""
 
@@ -84,6 +94,10 @@ class Channel:
 
     def explain(self, prepared: Any, pairs: Pairs, /) -> Iterator[tuple[int, str]]:
         """The pairs for which it has a good reason, by position, with that reason."""
+        return iter(())
+
+    def remark(self, prepared: Any, pairs: Pairs, /) -> Iterator[tuple[int, str]]:
+        """What it adds to a pair's evidence, whichever channel gave the reason."""
         return iter(())
 
 

@@ -18,7 +18,7 @@ from kblink.index.matrices import store_matrix
 from kblink.index.pairs import Pairs
 from kblink.index.postings import Postings, by_term
 from kblink.index.texts import Group, MatrixBuilders, TextIndex
-from kblink.index.tfidf import Terms, Tfidf
+from kblink.index.tfidf import Terms, Tfidf, trigrams_of
 from kblink.kernels.products import sparse_products
 from kblink.text.normal_forms import same_words
 from kblink.text.spans import Span
@@ -28,12 +28,7 @@ _SPELT_ALIKE = 0.7
 
 
 def trigrams(texts: Sequence[NormalWords]) -> Terms:
-    padded = [f" {same_words(words)} " for words in texts]
-    points = np.frombuffer("".join(padded).encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
-    text = np.repeat(np.arange(len(texts)), [len(each) for each in padded])
-    codes = points[:-2] << 42 | points[1:-1] << 21 | points[2:]
-    inside = text[:-2] == text[2:]
-    return Terms(len(texts), text[:-2][inside], codes[inside])
+    return trigrams_of([f" {same_words(words)} " for words in texts])
 
 
 _SEARCHED: tuple[Group, ...] = ("names", "labels")
@@ -48,10 +43,10 @@ class Characters(Channel):
     inclusion = Inclusion.BY_DEFAULT
     nil = Feature(1.5, 0.3, (3.0, 1.0))
     features: ClassVar = {
-        "characters_names": Feature(1.0, 0.0, (1.3, 2.2), similarity=True),
-        "characters_preferred": Feature(0.5, 0.0, (2.5, 0.0), similarity=True),
+        "characters_names": Feature(1.0, 0.0, (1.7, 1.6), similarity=True, across=1.6),
+        "characters_preferred": Feature(0.5, 0.0, (1.5, 0.0), similarity=True, across=0.9),
         "characters_labels": Feature(0.0, 0.0, similarity=True, needs_labels=True),
-        "characters_any": Feature(1.6, 0.0, (3.8, 2.2), similarity=True),
+        "characters_any": Feature(1.5, 0.0, (4.2, 1.6), similarity=True, across=2.1),
     }
 
     @classmethod
@@ -72,7 +67,10 @@ class Characters(Channel):
         ]
 
     def prepare(self, phrases: Sequence[Span]) -> sparse.csr_array:
-        return self._tfidf.weighted(self._tfidf.count(trigrams(words_of(phrases))))
+        return self.vectors(words_of(phrases))
+
+    def vectors(self, texts: Sequence[NormalWords]) -> sparse.csr_array:
+        return self._tfidf.weighted(self._tfidf.count(trigrams(texts)))
 
     def retrieve(self, prepared: sparse.csr_array, k: int) -> Iterator[Retrieved]:
         for rows, postings in self._searched:

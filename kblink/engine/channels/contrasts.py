@@ -44,10 +44,10 @@ class _Cue(NamedTuple):
     sign: str
 
 
-def _summaries(texts: Sequence[NormalWords]) -> tuple[np.ndarray, Terms]:
+def _summaries(texts: Sequence[NormalWords], index: TextIndex) -> tuple[np.ndarray, Terms]:
     """The `_summary` of each text, as a column, and the numbers in the texts."""
     table, numbers = np.zeros((len(texts), 5), dtype=np.int64), []
-    for row, words in enumerate(texts):
+    for row, words in enumerate(map(index.analyser.in_english, texts)):
         # Only at the end is "a" sure to be a letter, as in "vitamin A", and no article.
         if "a" in words:
             words = tuple(word for word in words[:-1] if word != "a") + words[-1:]
@@ -101,7 +101,8 @@ class Contrasts(Channel):
 
     @classmethod
     def write_index(cls, index: TextIndex) -> None:
-        folder, (table, numbers) = index.outputs["index"], _summaries(index.short_words)
+        folder = index.outputs["index"]
+        table, numbers = _summaries(index.short_words, index)
         save_file({"summaries": table}, folder / "contrasts.safetensors")
         vocabulary, counts = Tfidf.fit(numbers, index.entity)
         vocabulary.save(folder / "numbers.safetensors")
@@ -114,7 +115,8 @@ class Contrasts(Channel):
         self._numbers = index.stored("numbers")
 
     def featurize(self, phrases: Sequence[Span], pairs: Pairs) -> dict[str, np.ndarray]:
-        (phrase, rows), (table, terms) = pairs.texts("names"), _summaries(words_of(phrases))
+        phrase, rows = pairs.texts("names")
+        table, terms = _summaries(words_of(phrases), self.index)
         poles, numbers, negated, signs, order = table.take(phrase, axis=1)
         theirs = self._summaries.take(rows, axis=1)
         their_poles, their_numbers, they_negate, their_signs, their_order = theirs

@@ -16,13 +16,16 @@ from kblink.index.pairs import Pairs
 from kblink.index.texts import Group, TextIndex
 from kblink.index.vectors import paired_cosines, quantise
 from kblink.kb.entities import Entities
-from kblink.models.encoder.stored import open_encoder
+from kblink.kernels.ragged import spans
+from kblink.models.encoder.stored import encode_with_parts, open_encoder
 from kblink.text.spans import Span
 from kblink.training.devices import available_threads
 from kblink.workspace.step import Step
 
 _COSINE_PER_PRIOR = 0.025
 """About the ratio of their default weights."""
+_FAR = -0.1
+"""A relative that is further than this behind an entity says no more."""
 
 
 @lru_cache(maxsize=1)
@@ -52,14 +55,16 @@ def _with_prior(means: np.ndarray, entities: Entities) -> np.ndarray:
 class Encoder(Channel):
     name = "encoder"
     needs = "encoder"
-    nil = Feature(6.1, 22.0)
+    nil = Feature(6.1, 22.0, across=12.6)
     features: ClassVar = {
-        "encoder_names": Feature(0.7, 6.4, similarity=True),
-        "encoder_preferred": Feature(2.1, 5.1, similarity=True),
+        "encoder_names": Feature(0.7, 6.4, similarity=True, across=6.8),
+        "encoder_preferred": Feature(2.1, 5.1, similarity=True, across=3.8),
         "encoder_labels": Feature(0.0, 0.0, similarity=True, needs_labels=True),
-        "encoder_any": Feature(2.3, 4.7, similarity=True),
+        "encoder_any": Feature(2.3, 4.7, similarity=True, across=5.9),
         "encoder_definitions": Feature(0.0, 0.0, similarity=True),
         "encoder_mean": Feature(6.3, 16.4, similarity=True),
+        "encoder_parents": Feature(0.5, 4.0),
+        "encoder_children": Feature(3.3, -0.1),
     }
 
     @classmethod
@@ -73,9 +78,13 @@ class Encoder(Channel):
         search = partial(Neighbours, folder=index.outputs["mapper"], threads=available_threads())
         self._texts = [search(self._vectors, index.groups[group]) for group in ("names", "labels")]
         self._entities = search(_with_prior(self._means, index.entities), index.allowed)
+        is_parent = index.is_a.sum(axis=0) > 0
+        self._children = quantise(index.is_a.T.tocsr()[is_parent] @ self._means).astype(np.int16)
+        self._as_parent = np.where(is_parent, np.cumsum(is_parent) - 1, -1)
 
     def prepare(self, phrases: Sequence[Span]) -> np.ndarray:
-        return quantise(self._encode(texts_of(phrases)))
+        language = self.index.vocabulary.languages.texts
+        return quantise(encode_with_parts(self._encode, texts_of(phrases), language))
 
     def retrieve(self, prepared: np.ndarray, k: int) -> Iterator[Retrieved]:
         for search in self._texts:
@@ -99,10 +108,33 @@ class Encoder(Channel):
         best["definitions"] = pairs.best("definitions", cosines("definitions"), undefined)
         best["any"] = np.maximum(best["names"], best["labels"])
         best["mean"] = paired_cosines(prepared, pairs.phrase, self._means, pairs.entity)
+        best |= self._relatives(prepared, pairs, best["mean"])
         return {f"encoder_{group}": values for group, values in best.items()}
 
+    def _relatives(
+        self, prepared: np.ndarray, pairs: Pairs, own: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """How much closer than the entity its closest parent is, and the mean of its children."""
+        is_a = self.index.is_a
+        sizes = np.diff(is_a.indptr)[pairs.entity]
+        pair = np.repeat(np.arange(len(pairs)), sizes)
+        parent = is_a.indices[spans(is_a.indptr[pairs.entity], sizes)]
+        parents, children = np.where(sizes > 0, -1.0, own), own.copy()
+        np.maximum.at(
+            parents, pair, paired_cosines(prepared, pairs.phrase[pair], self._means, parent)
+        )
+        at = np.flatnonzero((row := self._as_parent[pairs.entity]) >= 0)
+        children[at] = paired_cosines(prepared, pairs.phrase[at], self._children, row[at])
+        return {
+            "parents": np.maximum(parents - own, _FAR),
+            "children": np.maximum(children - own, _FAR),
+        }
+
     def explain(self, prepared: np.ndarray, pairs: Pairs) -> Iterator[tuple[int, str]]:
-        phrase, rows = pairs.texts("all")
-        cosines = paired_cosines(prepared, phrase, self._vectors, rows)
-        for at, row in enumerate(pairs.best_row("all", cosines)):
+        for at, row in enumerate(self.closest("all", prepared, pairs)):
             yield at, f"close in meaning to {self.index.quote(row)}"
+
+    def closest(self, group: Group, prepared: np.ndarray, pairs: Pairs) -> np.ndarray:
+        """For each pair, the row of its entity's text in the group that is closest to its phrase."""
+        phrase, rows = pairs.texts(group)
+        return pairs.best_row(group, paired_cosines(prepared, phrase, self._vectors, rows))

@@ -12,7 +12,8 @@ from kblink.index.texts import KINDS, TextIndex
 from kblink.kb.texts import LABEL, NAMES
 from kblink.text.spans import Span
 
-_SCOPES = {"preferred": 1, "exact": 1, "narrow": 0.7, "related": 0.5, "broad": 0.4, "retired": 0.6}
+_SCOPES = {"own": 1.5, "preferred": 1, "exact": 1}
+_SCOPES |= {"narrow": 0.7, "retired": 0.6, "related": 0.5, "broad": 0.4}
 _SCOPE_OF_KIND = np.array([_SCOPES.get(kind, 0.0) for kind in KINDS])
 _REASONS = {Form.TEXT: "equals", Form.WORDS: "a spelling of", Form.BAG: "has the words of"}
 _KINDS, _FORMS = frozenset([*NAMES, LABEL, NIL_LABEL, OBSOLETE]), frozenset(_REASONS)

@@ -27,8 +27,8 @@ class Labelled(Channel):
         "label_repeats": Feature(0.7, 0.7, needs_labels=True),
         "label_share_bag": Feature(2.0, 2.0, needs_labels=True),
         "label_share_unexpanded": Feature(1.5, 1.5, needs_labels=True),
-        "label_frequency": Feature(0.4, 0.4, needs_labels=True),
-        "ever_labelled": Feature(0.3, 0.3, needs_labels=True),
+        "label_frequency": Feature(0.4, 0.1, needs_labels=True),
+        "ever_labelled": Feature(0.3, 0.0, needs_labels=True),
     }
 
     @cached_property

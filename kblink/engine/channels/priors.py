@@ -27,8 +27,8 @@ class Priors(Channel):
     features: ClassVar = {
         # The other features estimate a likelihood, so by Bayes' rule a log prior weighs about 1.
         "popularity": Feature(1.0, 0.7, (1.0, 0.5), needs_labels=True),
-        "children": Feature(0.1, 0.5, (0.1, 0.2), needs_labels=True),
-        "name_length": Feature(-0.7, -0.5, (-0.3, -0.1), needs_labels=True),
+        "children": Feature(0.1, 0.5, (0.0, 0.1), needs_labels=True),
+        "name_length": Feature(-0.5, -0.1, (0.0, -0.4), needs_labels=True, across=0.0),
     }
 
     @cached_property

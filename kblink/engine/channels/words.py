@@ -14,31 +14,34 @@ from kblink.index.words import Weighted, WordIndex, word_matrix
 from kblink.kernels.products import sparse_products
 from kblink.text.spans import Span
 
+_FEW = 0.025
+
 
 class Words(Channel):
     name = "words"
-    nil = Feature(2.3, 5.0, (3.6, 6.3))
+    nil = Feature(2.6, 5.3, (3.8, 6.6))
     features: ClassVar = {
-        "words_names": Feature(2.9, 6.3, (0.7, 8.2), similarity=True),
+        "words_names": Feature(3.2, 5.4, (1.5, 7.1), similarity=True),
         "words_labels": Feature(2.0, 2.0, similarity=True, needs_labels=True),
-        "words_descriptions": Feature(0.0, 0.0, similarity=True),
-        "words_whole": Feature(2.3, 3.8, (4.7, 8.5), similarity=True),
-        "words_bm25": Feature(0.2, 0.0, (0.0, 0.0), similarity=True),
+        "words_descriptions": Feature(1.4, 0.0, (0.4, 0.0), similarity=True),
+        "words_whole": Feature(0.1, 2.9, (2.4, 7.1), similarity=True),
+        "words_bm25": Feature(0.0, 0.0, similarity=True),
         "phrase_in_texts": Feature(0.0, 0.0, similarity=True),
-        "phrase_in_family": Feature(2.3, 0.0, (3.3, 0.0), similarity=True),
-        "phrase_in_name": Feature(-4.5, -0.2, (-4.9, -3.2)),
-        "name_in_phrase": Feature(-2.4, -5.9, (-1.1, -5.5)),
+        "phrase_in_family": Feature(2.2, 2.1, (3.4, 2.9), similarity=True),
+        "phrase_in_name": Feature(-4.0, -0.1, (-4.9, -3.5)),
+        "name_in_phrase": Feature(-1.0, -5.0, (0.2, -4.0), across=-2.0),
+        "undescribed": Feature(0.0, 0.9, (0.0, 1.15)),
     }
-
-    @classmethod
-    def write_index(cls, index: TextIndex) -> None:
-        WordIndex.store(index)
 
     def __init__(self, index: TextIndex) -> None:
         super().__init__(index)
         self._words = index.shared(WordIndex)
         self._names = Postings(word_matrix(index, "words_of_phrases"))
         self._documents = Postings(word_matrix(index, "words_of_entities"))
+        # An entity with no description shares fewer words with any long text. The fewer such
+        # entities there are, the further they are behind their rivals.
+        lacks = np.diff(index.offsets["descriptions"]) == 0
+        self._undescribed = lacks * max(lacks.mean(), _FEW) ** -0.25
 
     def prepare(self, phrases: Sequence[Span]) -> Weighted:
         return self._words.read(texts_of(phrases))
@@ -67,6 +70,7 @@ class Words(Channel):
             "phrase_in_family": with_entity(prepared.shares, "family_words"),
             "phrase_in_name": sparse_products(prepared.shares, pairs.phrase, rows.present, name),
             "name_in_phrase": sparse_products(prepared.present, pairs.phrase, rows.shares, name),
+            "undescribed": self._undescribed[pairs.entity],
         }
 
     def explain(self, prepared: Weighted, pairs: Pairs) -> Iterator[tuple[int, str]]:

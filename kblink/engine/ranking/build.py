@@ -7,16 +7,18 @@ import polars as pl
 
 from kblink.engine.candidates.retriever import Retriever
 from kblink.engine.channels import CHANNELS
-from kblink.engine.channels.base import Inclusion
 from kblink.engine.channels.ms_lstm import MsLstm
+from kblink.engine.ranking.ablation import ablate
 from kblink.engine.ranking.examples import (
     PhraseExample,
     labelled_batch,
     labelled_examples,
     text_examples,
 )
+from kblink.engine.ranking.reranking import DEFAULT_WEIGHT, Reranker
 from kblink.engine.ranking.stored import MapperModel
-from kblink.engine.ranking.trainer import Trainer, is_better
+from kblink.engine.ranking.thresholds import DEFAULT_NIL_THRESHOLD, accept_threshold, needless_reasons, nil_threshold
+from kblink.engine.ranking.trainer import Outcomes, Ranked, Trainer
 from kblink.engine.spans import phrase_span
 from kblink.index.texts import TextIndex
 from kblink.kb.entities import Entities
@@ -29,79 +31,154 @@ from kblink.training.warm_start import evaluation_texts, warm_start
 from kblink.workspace.step import Check, Step, Summary
 
 _LEAST_EXAMPLES, _AMPLE_LABELS, _MOST_EXAMPLES = 30, 500, 4000
-_LEAST_FOR_ABLATION = 150
+_LABELS, _DEV = "the user's labels", "the user's dev labels"
+_RERANKER_WEIGHTS = 0.0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0
 _NAMES_PER_SYNONYM = 0.15
-_FITTED_TO = ("labels", "dev_labels", "entity_vectors", "ms_lstm", "encoder")
+_FITTED_TO = ("labels", "dev_labels", "entity_vectors", "ms_lstm", "encoder", "reranker")
 
 
 def build_mapper(step: Step) -> Summary:
-    entities, texts = Entities.load(step.inputs["entities"]), load_texts(step.inputs["texts"])
-    labels = phrase_labels(Labels.load(step.inputs["labels"]))
-    channels = [name for name, kind in CHANNELS.items() if kind.needs in (None, *step.inputs)]
+    entities = Entities.load(step.inputs["entities"])
     whole = TextIndex.load({**step.inputs, "mapper": step.output}, entities)
+    available = {
+        name: kind for name, kind in CHANNELS.items() if kind.needs in (None, *step.inputs)
+    }
+    channels = [name for name, kind in available.items() if kind.runs_on(whole)]
     for name in channels:
         CHANNELS[name].store(step, whole)
     if old := warm_start(step, "mapper", fitted_to=_FITTED_TO):
-        MapperModel.load(old.previous.folder).save(step.output)
-        return old.finish()
+        if set((model := MapperModel.load(old.previous.folder)).channels) <= set(channels):
+            model.save(step.output)
+            return old.finish()
 
+    labels = phrase_labels(Labels.load(step.inputs["labels"]))
     fold = labelled_examples(labels.filter(split=TUNE), entities, _MOST_EXAMPLES)
     dev = labelled_examples(Labels.load(step.inputs["dev_labels"]).table, entities, _MOST_EXAMPLES)
-    synonyms = _synonym_examples(evaluation_texts(step.inputs)) if len(fold) < _AMPLE_LABELS else []
+    dev = dev if len(dev) >= _LEAST_EXAMPLES else []
+    trainer, trained_on = _trainer(step, whole, channels, fold, dev)
+    ablation, dropped = ablate(trainer, step.progress)
+    trainer = trainer.without(dropped)
+    model, basis = _calibrated(step, trainer, bool(dev))
+    if MsLstm.name in channels:
+        texts = held_out(load_texts(step.inputs["texts"]), TUNE)
+        examples = dev or _without_repeats(fold) or text_examples(texts, _MOST_EXAMPLES)
+        model.calibrations[MS_LSTM] = _calibrate_ms_lstm(whole, examples, model.precision)
+    model.save(step.output)
+    threshold = model.calibrations[HYBRID].threshold
+    facts = {
+        "channels": ", ".join(model.channels),
+        "trained on": " and ".join(trained_on) or "no examples, so it has the default weights",
+        "calibrated on": basis,
+        "accepts from": round(threshold, 4),
+        "says none from": round(model.nil_threshold, 4),
+        "reasons for review that are waived": "; ".join(model.waived_reasons) or "none",
+    }
+    if "reranker" in step.inputs:
+        facts["weight of the reranker"] = model.reranker_weight
+    finding = (
+        f"Answers are accepted from a confidence of {threshold:.3f}."
+        if threshold <= 1
+        else f"Even the surest answers miss the precision target of {model.precision}, so only "
+        "exact matches are accepted. Add labels, or lower `precision`."
+    )
+    return Summary(facts, ablation, checks={"meets_precision": Check(threshold <= 1, finding)})
+
+
+def _trainer(
+    step: Step,
+    whole: TextIndex,
+    channels: list[str],
+    fold: list[PhraseExample],
+    dev: list[PhraseExample],
+) -> tuple[Trainer, list[str]]:
+    """The trainer, and what it trains on in words. Where labels are few, the dev labels teach too."""
+    has_few = len(fold) < _AMPLE_LABELS
+    # Synonyms in the KB's language would teach the ranker to trust shared letters.
+    uses_synonyms = has_few and not whole.vocabulary.languages.is_cross_lingual
+    synonyms = _synonym_examples(evaluation_texts(step.inputs)) if uses_synonyms else []
     fold = _without_repeats(fold)
     hiding, training = Retriever(replace(whole, hide_held_out=True), channels), {}
-    for name, examples in (("the KB's synonyms", synonyms), ("the user's labels", fold)):
+    for name, examples in (("the KB's synonyms", synonyms), (_LABELS, fold)):
         if len(examples) >= _LEAST_EXAMPLES:
             training[name] = labelled_batch(examples, hiding, examples is fold, step.progress)
+    if not dev:
+        return Trainer(hiding.index, channels, [*training.values()], None, step.settings.seed), [
+            *training
+        ]
     del hiding
-    dev = dev if len(dev) >= _LEAST_EXAMPLES else []
-    tuning = labelled_batch(dev, Retriever(whole, channels), True, step.progress) if dev else None
-    is_described = len(whole.groups["descriptions"]) > 0
-    trainer = Trainer(channels, list(training.values()), tuning, step.settings.seed, is_described)
-    ablation, dropped = _ablate(trainer, channels, step)
-    trainer = trainer.without(dropped)
-    precision = step.settings.precision
+    tuning = labelled_batch(dev, Retriever(whole, channels), True, step.progress)
+    if not has_few:
+        return Trainer(whole, channels, [*training.values()], tuning, step.settings.seed), [
+            *training
+        ]
+    names, own = [*training, _DEV], training.pop(_LABELS, None)
+    sets = [*training.values(), own.followed_by(tuning) if own else tuning]
+    return Trainer(whole, channels, sets, None, step.settings.seed, len(own or ())), names
+
+
+def _calibrated(step: Step, trainer: Trainer, has_dev: bool) -> tuple[MapperModel, str]:
+    """The trained ranker with its thresholds, and what those rest on in words."""
+    precision, reranks = step.settings.precision, "reranker" in step.inputs
     # Confidences spread evenly between this threshold and 1 have the target as their mean.
-    calibration = Calibration(1.0, 0.0, max(0.5, 2 * precision - 1))
-    basis = "nothing: the default weights give the confidence"
-    if dev or training:
-        evaluated = trainer.evaluate()
-        calibration = Calibration.fit(evaluated.logits, evaluated.right, precision)
-        basis = "the user's dev labels" if dev else "the user's labels"
-        if not dev and not trainer.training_sets[-1].from_labels:
-            # The sure answers among these texts say nothing of unsure ones among real texts.
-            calibration = replace(calibration, threshold=max(precision, calibration.threshold))
-            basis = "the KB's own text, which is easier than real use"
-    calibrations = {HYBRID: calibration}
-    if MsLstm.name in channels:
-        examples = dev or fold or text_examples(held_out(texts, TUNE), _MOST_EXAMPLES)
-        calibrations[MS_LSTM] = _calibrate_ms_lstm(whole, examples, precision)
-    consulted = list(trainer.channels)
-    MapperModel(consulted, trainer.train(), precision, calibrations).save(step.output)
-    reachable = calibration.threshold <= 1
-    return Summary(
-        facts={
-            "channels": ", ".join(consulted),
-            "trained on": " and ".join(training) or "no examples, so it has the default weights",
-            "calibrated on": basis,
-            "accepts from": round(calibration.threshold, 4),
-        },
-        preview=ablation,
-        checks={
-            "meets_precision": Check(
-                reachable,
-                f"Answers are accepted from a confidence of {calibration.threshold:.3f}."
-                if reachable
-                else f"Even the surest answers miss the precision target of {precision}, so only "
-                "exact matches are accepted. Add labels, or lower `precision`.",
-            )
-        },
+    untested = {HYBRID: Calibration(1.0, 0.0, max(0.5, 2 * precision - 1))}
+    if trainer.index.vocabulary.languages.is_cross_lingual:
+        # Its weights come from a KB's translated names, which are easier than real texts.
+        untested = {HYBRID: Calibration(1.0, -1.0, precision)}
+    model = MapperModel(list(trainer.channels), trainer.train(), precision, untested)
+    model = replace(model, nil_threshold=DEFAULT_NIL_THRESHOLD, reranker_weight=DEFAULT_WEIGHT * reranks)
+    if not has_dev and not trainer.training_sets:
+        return model, "nothing: the default weights give the confidence"
+    parts = list(trainer.held_out())
+    from_labels = parts[0][0].from_labels
+    present = [Ranked(part, ranker(part.batch)) for part, ranker in parts]
+    if reranks:
+        step.progress("weighing the reranker")
+        present, weight = _reranked(present, Reranker(trainer.index))
+        model = replace(model, reranker_weight=weight)
+    found = Outcomes.of(present)
+    calibration = Calibration.fit(found.logits, found.right, precision)
+    if not from_labels:
+        # The sure answers among these texts say nothing of unsure ones among real texts.
+        calibration = replace(calibration, threshold=max(precision, calibration.threshold))
+        basis = "the KB's own text, which is easier than real use"
+        return replace(model, calibrations={HYBRID: calibration}), basis
+
+    answered = [part.batch.highest(part.right) for part, _ in parts]
+    emptied = (
+        part.take(has).with_answers_removed(1)
+        for (part, _), has in zip(parts, answered, strict=True)
     )
+    absent = Outcomes.of(
+        [Ranked(e, ranker(e.batch)) for e, (_, ranker) in zip(emptied, parts, strict=True)]
+    )
+    calibration = replace(calibration, threshold=accept_threshold(calibration, found, absent, precision))
+    is_sure = calibration.confidence(found.logits) >= calibration.threshold
+    model = replace(
+        model,
+        calibrations={HYBRID: calibration},
+        nil_threshold=nil_threshold(found, absent),
+        waived_reasons=needless_reasons(present, is_sure, found.right, precision),
+    )
+    return model, _DEV if has_dev else _LABELS
+
+
+def _reranked(parts: list[Ranked], reranker: Reranker) -> tuple[list[Ranked], float]:
+    """The parts as the reranker's best weight leaves them, and that weight."""
+    scores = [reranker.scores(part.phrases, part.batch, logits) for part, logits in parts]
+
+    def with_weight(weight: float) -> list[Ranked]:
+        both = zip(parts, scores, strict=True)
+        return [
+            Ranked(part, own.applied(part.batch, logits, weight)) for (part, logits), own in both
+        ]
+
+    best = min(_RERANKER_WEIGHTS, key=lambda weight: Outcomes.of(with_weight(weight)).loss.mean())
+    return with_weight(best), best
 
 
 def _without_repeats(examples: list[PhraseExample]) -> list[PhraseExample]:
     """The distinct examples. A phrase that is labelled alike ten times must not outweigh nine."""
-    distinct = {(e.query.text.lower(), e.query.candidates, e.answers): e for e in examples}
+    distinct = {(e.query.text.lower(), *e.query[4:], e.answers): e for e in examples}
     return list(distinct.values())
 
 
@@ -115,48 +192,10 @@ def _synonym_examples(texts: pl.DataFrame) -> list[PhraseExample]:
     return synonyms + text_examples(names, int(len(synonyms) * _NAMES_PER_SYNONYM))
 
 
-def _ablate(
-    trainer: Trainer, channels: list[str], step: Step
-) -> tuple[list[dict[str, float | str]], list[str]]:
-    """Train without each channel in turn. Returns the table, and the channels to drop."""
-    optional, by_default = (
-        [name for name in channels if CHANNELS[name].inclusion is inclusion]
-        for inclusion in (Inclusion.OPTIONAL, Inclusion.BY_DEFAULT)
-    )
-    sets = trainer.training_sets
-    if not sets or len(validation := trainer.dev or sets[-1]) < _LEAST_FOR_ABLATION:
-        return [], optional
-    found = {"nothing": trainer.evaluate(folds=1)}
-    for name in channels:
-        step.progress(f"measuring the ranker without {name}")
-        found[name] = trainer.without([name]).evaluate(folds=1)
-    # One at a time, the costliest first: of two that say the same, one must stay.
-    dropped: list[str] = []
-    best = found["nothing"]
-    features = validation.batch.features
-    # Phrases with no context, say, tell nothing of the channel that reads one.
-    informative = [n for n in by_default if any(features[f].any() for f in CHANNELS[n].features)]
-    for name in [*reversed(optional), *(informative if validation.from_labels else [])]:
-        without = trainer.without([*dropped, name]).evaluate(folds=1) if dropped else found[name]
-        if not is_better(best, without, 1) if name in optional else is_better(without, best, 2):
-            dropped, best = [*dropped, name], without
-    table: list[dict[str, float | str]] = [
-        {
-            "left out": name,
-            "top-1": round(float(outcomes.right.mean()), 4),
-            "loss": round(float(outcomes.loss.mean()), 4),
-            "n": len(outcomes.right),
-            "consulted": "" if name not in channels else "no" if name in dropped else "yes",
-        }
-        for name, outcomes in found.items()
-    ]
-    return table, dropped
-
-
 def _calibrate_ms_lstm(
     index: TextIndex, examples: list[PhraseExample], precision: float
 ) -> Calibration:
-    channel, phrases = MsLstm(index), [phrase_span(e.query, index.entities) for e in examples]
+    channel, phrases = MsLstm(index), [phrase_span(e.query, index) for e in examples]
     rankings = zip(examples, channel.rankings(phrases, 2), strict=True)
     answers = [
         (channel.top_logit(c), found[0] in e.answers) for e, (found, c) in rankings if len(found)

@@ -9,14 +9,21 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from kblink.engine.candidates.batch import CandidateBatch
-from kblink.engine.ranking.ranker import FEATURES, Correction, PhraseRanker, inputs
+from kblink.engine.channels import feature_named
+from kblink.engine.ranking.ranker import Correction, PhraseRanker, inputs
 from kblink.kb.entities import NIL
+from kblink.text.spans import Span
 
+_SHARES = ("label_share", "label_share_bag", "label_share_unexpanded")
 _HIDDEN = 12
 _CANDIDATES_KEPT = 24
 _ITERATIONS = 80
+_FROM_SYNONYMS = 0.5
+"""A KB's synonyms are only partly like real texts, so only this much of their correction is kept."""
+_REPEATED, _ABSENT = 0.4, 0.2
+"""The share of phrases that come again without their entity, and the share that they stand for."""
 # Gaussian priors on the weights, which hold the ranker at its defaults until data outweighs them.
-_LINEAR_PENALTY, _HIDDEN_PENALTY = 8.0, 25.0
+_LINEAR_PENALTY, _HIDDEN_PENALTY = 15.0, 25.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class LabelledBatch:
     right: np.ndarray
     from_labels: bool
     """Whether the phrases are the user's labels, rather than the KB's own texts."""
+    phrases: Sequence[Span]
+    """By the numbers in `batch.phrase`."""
 
     def __len__(self) -> int:
         return len(self.batch.starts)
@@ -39,9 +48,22 @@ class LabelledBatch:
         return replace(self, batch=self.batch.without(channels), right=right)
 
     def with_answers_removed(self, share: float) -> Self:
-        """The batch as if the KB lacked the entities of some phrases, which teaches NIL."""
+        """The batch as if the KB lacked the entities of this share of the phrases."""
         removed = np.random.default_rng(0).random(len(self)) < share
-        return self.take(~(self.right & self.batch.spread(removed)))
+        gone = self.right & self.batch.spread(removed)
+        features = dict(self.batch.features)
+        for name in (
+            features.keys() & _SHARES
+        ):  # The other labels of a text are then all that it has.
+            features[name] = features[name] / np.maximum(
+                1 - self.batch.total(features[name] * gone), 1e-6
+            )
+        return replace(self, batch=replace(self.batch, features=features)).take(~gone)
+
+    def followed_by(self, other: Self) -> Self:
+        batch = CandidateBatch.joined([self.batch, other.batch])
+        right, phrases = np.append(self.right, other.right), [*self.phrases, *other.phrases]
+        return replace(self, batch=batch, right=right, phrases=phrases)
 
     @property
     def targets(self) -> np.ndarray:
@@ -51,12 +73,17 @@ class LabelledBatch:
 def learn(labelled: LabelledBatch, ranker: PhraseRanker, seed: int) -> PhraseRanker:
     """The ranker with one more correction. A batch from the KB's own texts must come first."""
     batch, from_labels = labelled.batch, labelled.from_labels
-    earlier = ranker.logits(batch) if from_labels else ranker.linear(batch, from_labels=False)
-    features = [n for n in batch.features if labelled.from_labels or not FEATURES[n].needs_labels]
-    place = np.argsort(batch.order(earlier)) - batch.spread(batch.starts)
-    kept = (place < _CANDIDATES_KEPT) | labelled.right | (batch.entity == NIL)
-    seen = inputs(batch, features, earlier)[kept]
-    labelled, earlier = labelled.take(kept), earlier[kept]
+    features = [
+        name for name in batch.features if from_labels or not feature_named(name).needs_labels
+    ]
+    features = [name for name in features if batch.features[name].any()]
+    # Some phrases come again as if the KB lacked their entities, which teaches NIL.
+    again = batch.spread(np.random.default_rng(0).random(len(labelled)) < _REPEATED)
+    repeated = labelled.take(again & batch.highest(labelled.right)).with_answers_removed(1)
+    parts = [_best_rows(part, ranker, features) for part in (labelled, repeated) if len(part)]
+    seen, earlier, targets = (np.concatenate([part[n] for part in parts]) for n in (1, 2, 3))
+    rows = CandidateBatch.joined([part[0] for part in parts])
+    worth = np.where(np.arange(len(seen)) < len(parts[0][1]), 1, _ABSENT / _REPEATED)
 
     centre, spread = seen.mean(axis=0), seen.std(axis=0)
     scale = np.where(spread > 1e-6, 1 / np.maximum(spread, 0.1), 0)
@@ -64,13 +91,28 @@ def learn(labelled: LabelledBatch, ranker: PhraseRanker, seed: int) -> PhraseRan
     width = standard.shape[1]
     start = np.random.default_rng(seed).normal(0, 0.1, width * (_HIDDEN + 1) + 2 * _HIDDEN)
     start[:width] = start[-_HIDDEN:] = 0
-    arguments = standard, earlier, labelled.batch, labelled.targets
-    options = {"maxiter": _ITERATIONS}
+    arguments, options = (standard, earlier, rows, targets, worth), {"maxiter": _ITERATIONS}
     with threadpool_limits(1, "blas"):  # On many small products, its threads mostly spin.
         found = minimize(loss, start, arguments, "L-BFGS-B", jac=True, options=options)
     longest = max(1.0, float(np.quantile(batch.words[batch.starts], 0.98)))
-    learnt = Correction(features, from_labels, longest, centre, scale, *_unpack(found.x, width))
+    linear, hidden, bias, output = _unpack(found.x, width)
+    trust = 1.0 if from_labels else _FROM_SYNONYMS
+    learnt = Correction(features, from_labels, longest, centre, scale, trust * linear, hidden, bias, trust * output)
     return replace(ranker, corrections=[*ranker.corrections, learnt])
+
+
+def _best_rows(
+    labelled: LabelledBatch, ranker: PhraseRanker, features: list[str]
+) -> tuple[CandidateBatch, np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that are worth learning from, with their inputs, earlier logits and targets."""
+    batch = labelled.batch
+    earlier = (
+        ranker.logits(batch) if labelled.from_labels else ranker.linear(batch, from_labels=False)
+    )
+    place = np.argsort(batch.order(earlier)) - batch.spread(batch.starts)
+    kept = (place < _CANDIDATES_KEPT) | labelled.right | (batch.entity == NIL)
+    rows = replace(batch, features={}).take(kept)
+    return rows, inputs(batch, features, earlier)[kept], earlier[kept], labelled.targets[kept]
 
 
 def loss(
@@ -79,18 +121,22 @@ def loss(
     earlier: np.ndarray,
     batch: CandidateBatch,
     targets: np.ndarray,
+    worth: np.ndarray,
 ) -> tuple[float, np.ndarray]:
-    """The negative log probability of the right rows, with the priors; and its gradient."""
+    """The negative log probability of the right rows, with the priors; and its gradient.
+
+    `worth` is the weight of each row's phrase.
+    """
     width = standard.shape[1]
     linear, hidden, bias, output = _unpack(weights.astype(standard.dtype), width)
     active = np.tanh(standard @ hidden + bias)
     probability = batch.softmax(earlier + standard @ linear + active @ output)
     on_target = batch.total(probability * targets) + 1e-300
-    error = (probability - probability * targets / on_target).astype(standard.dtype)
+    error = (worth * probability * (1 - targets / on_target)).astype(standard.dtype)
     inner = error[:, None] * output * (1 - active**2)
     gradient = [error @ standard, (standard.T @ inner).ravel(), inner.sum(axis=0), error @ active]
     penalty = np.where(np.arange(len(weights)) < width, _LINEAR_PENALTY, _HIDDEN_PENALTY)
-    value = -np.log(on_target[batch.starts]).sum() + penalty @ weights**2 / 2
+    value = -worth[batch.starts] @ np.log(on_target[batch.starts]) + penalty @ weights**2 / 2
     return float(value), np.concatenate(gradient) + penalty * weights
 
 

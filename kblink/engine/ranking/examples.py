@@ -44,7 +44,7 @@ def labelled_batch(
     from_labels: bool,
     progress: Callable[[str], None],
 ) -> LabelledBatch:
-    phrases, batches = [phrase_span(e.query, retriever.index.entities) for e in examples], []
+    phrases, batches = [phrase_span(e.query, retriever.index) for e in examples], []
     for start in range(0, len(phrases), PHRASES_TOGETHER):
         part = phrases[start : start + PHRASES_TOGETHER]
         batches.append(retriever.retrieve(part, retriever.prepare(part)))
@@ -52,7 +52,7 @@ def labelled_batch(
     batch = CandidateBatch.joined(batches)
     pairs = zip(batch.phrase.tolist(), batch.entity.tolist(), strict=True)
     right = np.array([entity in examples[at].answers for at, entity in pairs])
-    return LabelledBatch(batch, right, from_labels)
+    return LabelledBatch(batch, right, from_labels, phrases)
 
 
 def _sample(table: pl.DataFrame, limit: int | None) -> pl.DataFrame:

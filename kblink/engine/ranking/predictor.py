@@ -11,10 +11,12 @@ import numpy as np
 from kblink.engine.candidates.batch import CandidateBatch
 from kblink.engine.candidates.retriever import PHRASES_TOGETHER, Retriever
 from kblink.engine.channels.base import texts_of
+from kblink.engine.channels.codes import SAME_CODE
 from kblink.engine.channels.exact import equal_aliases
 from kblink.engine.channels.ms_lstm import MsLstm
 from kblink.engine.decide import Prediction
-from kblink.engine.ranking.ranker import exact_matches
+from kblink.engine.ranking.ranker import exact_matches, nil_share
+from kblink.engine.ranking.reranking import Reranker
 from kblink.engine.ranking.stored import MapperModel
 from kblink.engine.review_reasons import likely_parent, review_reasons, tied
 from kblink.errors import KblinkError
@@ -32,6 +34,7 @@ Disambiguate = Callable[[Span], Prediction]
 
 _CACHED_ENTRIES = 100_000
 """Of the rankings of earlier calls: a file repeats its phrases from chunk to chunk."""
+_NO_CANDIDATE = "no entity resembles it", "no entity that may have its attributes resembles it"
 _EMPTY = Prediction({}, ["the text is empty"])
 
 
@@ -105,20 +108,24 @@ class PhrasePredictor:
         prepared = retriever.prepare(phrases)
         batch = retriever.retrieve(phrases, prepared)
         logits = self._break_ties(phrases, batch, self.model.ranker(batch))
+        if weight := self.model.reranker_weight:
+            second = index.shared(Reranker).scores(phrases, batch, logits)
+            logits = second.applied(batch, logits, weight)
         probability, order = batch.softmax(logits), batch.order(logits)
         best = order[batch.starts]
         rankings = _rankings(batch, order, probability, STABLE_DEPTH)
         tails = self._wider(retriever, phrases, prepared, top) if top > STABLE_DEPTH else []
         confidence = calibration.confidence(logit(probability[best])).tolist()
-        nil, is_exact = (
-            probability[batch.entity == NIL].tolist(),
-            exact_matches(batch)[best].tolist(),
-        )
+        nil = probability[batch.entity == NIL].tolist()
+        is_exact = exact_matches(batch)[best].tolist()
+        is_absent = (nil_share(batch, logits, best) > self.model.nil_threshold).tolist()
+        shares_a_code = (batch.feature(SAME_CODE)[best] > 0).tolist()
         is_named = (batch.features["same_text"][best] > 0).tolist()
         repeats = np.maximum.reduceat(batch.features["label_repeats"], batch.starts)
         labelled = np.rint(np.expm1(repeats)).tolist()
         evidence = retriever.explain(prepared, batch.entity[best])
-        reasons = review_reasons(texts_of(phrases), batch, order, index.entities)
+        waived = self.model.waived_reasons
+        reasons = review_reasons(texts_of(phrases), batch, order, index.entities, waived)
         for at, (phrase, scores) in enumerate(zip(phrases, rankings, strict=True)):
             equal = [a for a in equal_aliases(index, phrase.expanded) if a.form == Form.TEXT]
             hint = likely_parent(scores, index.entities) if scores else ""
@@ -127,7 +134,7 @@ class PhrasePredictor:
                 scores |= {e: min(p, floor) for e, p in tails[at].items() if e not in scores}
             yield Prediction(
                 dict(islice(scores.items(), top)),
-                [evidence[at] if scores else "no entity resembles it"],
+                [evidence[at] if scores else _NO_CANDIDATE[bool(phrase.attributes)]],
                 confidence[at],
                 # Hard dev phrases can put the threshold out of reach even of exact matches.
                 min(calibration.threshold, self.model.precision if is_exact[at] else np.inf),
@@ -137,6 +144,8 @@ class PhrasePredictor:
                 is_named=is_named[at],
                 is_labelled_nil=sum([a.count for a in equal if a.kind == NIL_LABEL]) > labelled[at],
                 retirement="" if is_exact[at] else max(["", *(a.note for a in equal)]),
+                is_absent=is_absent[at],
+                shares_a_code=shares_a_code[at],
             )
 
     def _wider(

@@ -7,13 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from kblink.engine.candidates.batch import CandidateBatch
-from kblink.engine.channels import CHANNELS
+from kblink.engine.channels import CHANNELS, feature_named
+from kblink.engine.channels.attributes import CONFLICT, SUPPORT, Attributes, attribute_features
+from kblink.engine.channels.codes import Codes
 from kblink.engine.channels.encoder import Encoder
+from kblink.engine.review_reasons import SETTLING
+from kblink.index.texts import TextIndex
 from kblink.kb.entities import NIL
+from kblink.training.calibration import sigmoid
 
-FEATURES = {name: f for channel in CHANNELS.values() for name, f in channel.features.items()}
-
-_EXACT_WEIGHT = 1.0
+_EXACT_WEIGHT, _OUTRANKED_WEIGHT = 1.0, -3.0
 _LOWEST = -1e9
 _STORED_AS = {"from_labels": "with_use"}
 _NAME_WORDS, _DESCRIPTION_WORDS = 3, 7
@@ -21,10 +24,35 @@ _UNLIKE_A_NAME, _LIKE_A_NAME = 0.7, 0.95
 
 
 def exact_matches(batch: CandidateBatch) -> np.ndarray:
-    """The rows that outrank all others: labelled with this very text, else named exactly so."""
+    """The rows that outrank all others: labelled with this very text, else named exactly so.
+
+    One whose attributes differ from its row's must win on its merits.
+    """
     labelled, scope = batch.feature("label_share") > 0, batch.feature("same_text")
     named = (scope > 0) & (scope == batch.highest(scope))
-    return np.where(batch.highest(labelled), labelled, named)
+    first = np.where(batch.highest(labelled), labelled, named)
+    return (
+        first & (batch.features[CONFLICT] == 0) & ~outranked(batch)
+        if CONFLICT in batch.features
+        else first
+    )
+
+
+def outranked(batch: CandidateBatch) -> np.ndarray:
+    """The rows named as their phrase is, whose attributes agree less than a namesake's do."""
+    support = batch.feature(SUPPORT)
+    named = batch.feature("same_text") + batch.feature("same_words") > 0
+    return named & (support <= batch.highest(np.where(named, support, _LOWEST)) - SETTLING)
+
+
+def nil_share(batch: CandidateBatch, logits: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """For each phrase, the probability of NIL against its `best` row alone; 0 if that is exact."""
+    return sigmoid(logits[batch.entity == NIL] - logits[best]) * ~exact_matches(batch)[best]
+
+
+def expects_descriptions(channels: Sequence[str], index: TextIndex) -> bool:
+    """Whether a long phrase may be a description. Among products it is only a wordy name."""
+    return len(index.groups["descriptions"]) > 0 and Codes.name not in channels
 
 
 def descriptiveness(batch: CandidateBatch) -> np.ndarray:
@@ -37,7 +65,7 @@ def descriptiveness(batch: CandidateBatch) -> np.ndarray:
 def inputs(batch: CandidateBatch, features: Sequence[str], earlier: np.ndarray) -> np.ndarray:
     """A correction's inputs: features, each similarity's gap to the best, and earlier logits."""
     own = [batch.features[name] for name in features]
-    similarities = [batch.features[name] for name in features if FEATURES[name].similarity]
+    similarities = [batch.features[name] for name in features if feature_named(name).similarity]
     gaps = [values - batch.highest(values) for values in [*similarities, earlier]]
     general = [earlier, exact_matches(batch), batch.entity == NIL, np.log1p(batch.words)]
     return np.array(own + gaps + general).T
@@ -76,22 +104,29 @@ class PhraseRanker:
     corrections: Sequence[Correction] = ()
 
     @classmethod
-    def default(cls, channels: Sequence[str]) -> Self:
+    def default(cls, channels: Sequence[str], index: TextIndex) -> Self:
+        """The untrained ranker of a KB."""
         running = [CHANNELS[name] for name in channels]
-        encoded = Encoder.name in channels
-        return cls(
-            {name: f.weights(encoded) for each in running for name, f in each.features.items()},
-            np.sum([each.nil.weights(encoded) for each in running], axis=0).tolist(),
+        features = [name for each in running for name in each.features if not name.endswith(":")]
+        if Attributes in running:
+            features += attribute_features(index.entities.attribute_kinds)
+        setting = Encoder.name in channels, index.vocabulary.languages.is_cross_lingual
+        ranker = cls(
+            {name: feature_named(name).weights(*setting) for name in features},
+            np.sum([each.nil.weights(*setting) for each in running], axis=0).tolist(),
         )
+        return ranker if expects_descriptions(channels, index) else ranker.for_names()
 
     def for_names(self) -> Self:
-        """The ranker for a KB with no descriptions, where a long phrase is only a wordy name."""
+        """The ranker that takes every phrase for a name."""
         weights: dict[str, Sequence[float]] = {f: (w[0], w[0]) for f, w in self.weights.items()}
         return replace(self, weights=weights, nil=(self.nil[0], self.nil[0]))
 
     def __call__(self, batch: CandidateBatch) -> np.ndarray:
         """The logits, with exact matches lifted to the top where the ranker disagrees."""
         logits, first = self.logits(batch), exact_matches(batch)
+        if SUPPORT in batch.features:
+            logits += _OUTRANKED_WEIGHT * outranked(batch)
         best = batch.highest(np.where(first, logits, _LOWEST))
         rival = batch.highest(np.where(first, _LOWEST, logits))
         # Equal candidates must tie exactly, whatever order the matrix products summed in.
@@ -108,7 +143,7 @@ class PhraseRanker:
         terms = [(self.nil, batch.entity == NIL)] + [
             (weights, batch.features[name])
             for name, weights in self.weights.items()
-            if from_labels or not FEATURES[name].needs_labels
+            if from_labels or not feature_named(name).needs_labels
         ]
         share = descriptiveness(batch)
         logits = _EXACT_WEIGHT * exact_matches(batch)

@@ -29,6 +29,7 @@ from kblink.text.assertion import AssertionReader
 from kblink.training.calibration import Calibration, logit
 from kblink.training.holdout import is_tuning_text
 from kblink.workspace.step import Check, Step, Summary
+from kblink.workspace.vocabulary import Vocabulary
 
 _PENALTY = 40.0
 _LEAST_MENTIONS = 30
@@ -128,7 +129,8 @@ def _recogniser(
 
 
 def _labelled(step: Step, recogniser: Recogniser, texts: list[LabelledText]) -> LabelledProposals:
-    reader = AssertionReader.load(step.inputs.get("cues"))
+    language = Vocabulary.load(step.inputs["entities"]).languages.texts
+    reader = AssertionReader.load(step.inputs.get("cues"), language)
     return labelled_proposals(recogniser, reader, texts, step.progress)
 
 

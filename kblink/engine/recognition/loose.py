@@ -134,7 +134,7 @@ def _proposal(
         "linking_words": gaps.count(Gap.LINKING_WORD),
         "function_words": gaps.count(Gap.FUNCTION_WORD),
         "reordered": float(order != sorted(order)),
-        "inexact_synonym": float(name.kind not in ("preferred", "exact", LABEL)),
+        "inexact_synonym": float(name.kind not in ("preferred", "own", "exact", LABEL)),
         "name_words": log(len(chosen)),
     } | _between(sorted(order), words)
     span = words[first].start, words[last].end

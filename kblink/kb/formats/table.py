@@ -12,6 +12,7 @@ from kblink.errors import KblinkError
 from kblink.kb.builder import Builder
 from kblink.kb.model import IS_A
 from kblink.kb.sources import SourceFile
+from kblink.settings.reading import Reading
 from kblink.tables.columns import as_lists, as_strings, column_key, find_column
 from kblink.tables.read import read_table
 
@@ -35,37 +36,73 @@ def recognises(file: SourceFile) -> bool:
 
 
 def read(files: Sequence[SourceFile], builder: Builder) -> None:
-    options = builder.options
+    options, named = builder.options, _named_columns(builder.options)
+    lacking = [*options.synonym_columns, *options.description_columns, *options.attributes]
     for file in files:
-        table = read_table(
-            file.path, expect=_COLUMNS, sheet=options.sheet, encoding=options.encoding
-        )
-        columns = {name: found for name in _COLUMNS if (found := find_column(table, name))}
-        if missing := [name for name in ("id", "name") if name not in columns]:
-            raise KblinkError(
-                f"{file} has no column {' or '.join(map(repr, missing))}; it has "
-                f"{', '.join(table.columns)[:300]}. A KB needs id and name: rename its columns."
-            )
-        if unused := [column for column in table.columns if column not in columns.values()]:
+        expect = tuple(column for columns in named.values() for column in columns)
+        table = read_table(file.path, expect=expect, sheet=options.sheet, encoding=options.encoding)
+        found = {role: [c for n in named[role] if (c := find_column(table, n))] for role in named}
+        _require_columns(table, named, file)
+        lacking = [name for name in lacking if not find_column(table, name)]
+        if unused := [c for c in table.columns if all(c not in each for each in found.values())]:
             builder.skip("columns that a KB does not have", len(unused))
             builder.warn(
-                f"{file}: did not read the columns {', '.join(unused)[:300]}. "
-                f"Those of a KB are {', '.join(_COLUMNS)}."
+                f"{file}: did not read the columns {', '.join(unused)[:300]}. Those of a KB are "
+                f"{', '.join(_COLUMNS)}. To read another, name it with --synonym-column, "
+                "--description-column or --attribute."
             )
-        table = pl.DataFrame({name: table[found] for name, found in columns.items()})
-        absent = {name: pl.lit(None, pl.String) for name in _COLUMNS if name not in columns}
-        table = table.with_columns(as_strings(table["id"]).str.strip_chars(), **absent)
-        _read_rows(builder.keep(table, pl.col("id") != "", "rows without an id"), file, builder)
+        ids = as_strings(table[found["id"][0]]).str.strip_chars()
+        table = builder.keep(table, pl.lit(ids != ""), "rows without an id")
+        _read_rows(table, found, file, builder)
+    if lacking:
+        raise KblinkError(
+            f"{file} has no column {lacking[0]!r}; it has {', '.join(table.columns)[:300]}."
+        )
 
 
-def _read_rows(table: pl.DataFrame, file: SourceFile, builder: Builder) -> None:
-    def cells(column: str, split: bool = True, ids: bool = False) -> pl.DataFrame:
-        """One row of `entity_id` and `value` for each value that the column holds."""
-        if split or isinstance(table[column].dtype, pl.List):
-            values = as_lists(table[column], ids=ids)
-            return table.select(entity_id="id", value=values).explode("value").drop_nulls()
-        return table.select(entity_id="id", value=as_strings(table[column], ids=ids)).drop_nulls()
+def _named_columns(options: Reading) -> dict[str, list[str]]:
+    """The columns to read for each role."""
+    return {role: [role] for role in _COLUMNS} | {
+        "id": [options.id_column],
+        "name": [options.name_column],
+        "synonyms": options.synonym_columns or ["synonyms"],
+        "description": options.description_columns or ["description"],
+        "attributes": options.attributes,
+    }
 
+
+def _require_columns(table: pl.DataFrame, named: dict[str, list[str]], file: SourceFile) -> None:
+    if roles := [role for role in ("id", "name") if not find_column(table, named[role][0])]:
+        raise KblinkError(
+            f"{file} has no column {' or '.join(repr(named[role][0]) for role in roles)}; it has "
+            f"{', '.join(table.columns)[:300]}. A KB needs id and name: say which columns hold "
+            f"them with {' and '.join(f'--{role}-column' for role in roles)}."
+        )
+
+
+def _cells(owners: pl.Series, column: pl.Series, split: bool, ids: bool = False) -> pl.DataFrame:
+    """One row of `entity_id` and `value` for each value that a column holds."""
+    if split or isinstance(column.dtype, pl.List):
+        lists = pl.DataFrame({"entity_id": owners, "value": as_lists(column, ids=ids)})
+        return lists.explode("value").drop_nulls()
+    return pl.DataFrame({"entity_id": owners, "value": as_strings(column, ids=ids)}).drop_nulls()
+
+
+def _read_rows(
+    source: pl.DataFrame, found: dict[str, list[str]], file: SourceFile, builder: Builder
+) -> None:
+    absent = pl.repeat(None, len(source), dtype=pl.String, eager=True)
+    table = pl.DataFrame({r: source[found[r][0]] if found[r] else absent for r in _COLUMNS})
+    table = table.with_columns(as_strings(table["id"]).str.strip_chars())
+
+    def cells(role: str, split: bool = True, ids: bool = False) -> pl.DataFrame:
+        columns = [source[column] for column in found[role]] or [absent]
+        return pl.concat(_cells(table["id"], column, split, ids) for column in columns)
+
+    for name in builder.options.attributes:
+        if column := find_column(source, name):
+            values = _cells(table["id"], source[column], split=True)
+            builder.attributes.extend(values, attribute=pl.lit(name))
     names = cells("name", split=False)
     clashes = names.unique().filter(pl.col("entity_id").is_duplicated())["entity_id"].unique()
     if len(clashes):

@@ -1,6 +1,7 @@
 """The `encoder` step: choose what the encoder learns from, adapt it, and encode the index."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,12 +19,13 @@ from kblink.models.encoder.pretrained import (
     pooling_of,
     token_counts,
 )
-from kblink.models.encoder.stored import open_encoder, store_encoder
+from kblink.models.encoder.stored import encode_with_parts, open_encoder, store_encoder
 from kblink.models.encoder.training import adapt
 from kblink.training.batches import batch_size
 from kblink.training.precision import mixed_precision
 from kblink.training.warm_start import warm_start
 from kblink.workspace.step import Check, Step, Summary
+from kblink.workspace.vocabulary import Vocabulary
 
 _VECTORS = "vectors.safetensors"
 _ENCODED = pl.col("kind").is_in([*NAMES, LABEL, "definition"])
@@ -45,15 +47,20 @@ def build_encoder(step: Step) -> Summary:
         return old.finish(**{"texts encoded": encoded})
     settings = step.settings.adaptation
     entities, texts = Entities.load(step.inputs["entities"]), load_texts(step.inputs["texts"])
-    names = pl.read_parquet(step.inputs["names"] / "names.parquet", glob=False)
+    languages = Vocabulary.load(step.inputs["entities"]).languages
     setting = str(step.files[0]) if step.files else step.settings.encoder
-    name = choose_encoder(setting, names["language"].to_list(), entities.names)
+    crosses, is_large = languages.is_cross_lingual, step.settings.encoder_size == "large"
+    name = choose_encoder(
+        setting, languages.tags, entities.names, is_cross_lingual=crosses, is_large=is_large
+    )
     model = load_pretrained(name, step.settings.pooling, step.device)
     # The limits on tokens leave room for the prompt.
     prompt_tokens = int(np.ptp(token_counts(model, ["", model.prompts.get(PROMPT) or ""])))
 
     random = np.random.default_rng(step.settings.seed)
     pairs = _pairs(texts.filter(IN_GRAPH), random)
+    if crosses:  # Pairs in the KB's language alone would pull it away from that of the texts.
+        pairs = pairs.filter(kind=LABEL)
     distinct = pl.concat([pairs["left"], pairs["right"]]).unique().sort()
     model.max_seq_length = prompt_tokens + _TOKENS_IN_TRAINING
     lengths = token_counts(model, distinct.to_list())
@@ -97,6 +104,7 @@ def build_encoder(step: Step) -> Summary:
         preview=pairs.select("left", "right").head(10).to_dicts(),
         curves={"loss": losses} if losses else {},
         checks={"loss_fell": loss_fell},
+        notice=f"the encoder is {name}, {'adapted to the KB' if batches else 'as pretrained'}",
     )
 
 
@@ -105,9 +113,10 @@ def _encode_index(step: Step, known: dict[str, np.ndarray]) -> int:
     rows = index_rows(load_texts(step.inputs["texts"])).with_row_index("row")
     wanted = rows.filter(_ENCODED)
     new = sorted(set(wanted["text"]) - known.keys())
-    encode = open_encoder(step.output, step.threads, step.device)
+    encode = partial(open_encoder(step.output, step.threads, step.device), progress=step.progress)
+    language = Vocabulary.load(step.inputs["entities"]).languages.tags[0]
     with mixed_precision(torch.device(step.device)):
-        found = quantise(encode(new, step.progress)).astype(np.int16)
+        found = quantise(encode_with_parts(encode, new, language)).astype(np.int16)
     known = known | dict(zip(new, found, strict=True))
     vectors = np.zeros((len(rows), found.shape[1]), dtype=np.int16)
     for row, text in wanted["row", "text"].iter_rows():
@@ -138,7 +147,7 @@ def _pairs(texts: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
         .with_columns(right=pl.when(differs).then("right").otherwise(pl.col("names").list.first()))
         .filter(differs)
         .sort("priority")
-        .select("entity", "right", left="text")
+        .select("entity", "right", "kind", left="text")
         .head(_MAX_PAIRS)
     )
 

@@ -1,9 +1,10 @@
 """A sentence encoder in 8-bit integers: quicker on a CPU, and loaded without torch."""
 
+import re
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from kblink.models.encoder.pretrained import PROMPT, encode, pooling_of
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
-_GRAPH, _TOKENIZER = "model.onnx", "tokenizer.json"
+GRAPH, TOKENIZER = "model.onnx", "tokenizer.json"
 _MIN_AGREEMENT = 0.98
-_TOKENS_IN_A_BATCH = 256
+TOKENS_IN_A_BATCH = 256
 """Small, so that the work between the matrix products stays in the CPU's cache."""
 
 
@@ -27,8 +28,8 @@ class Int8Encoder:
     def __init__(self, folder: Path, threads: int) -> None:
         from tokenizers import Tokenizer
 
-        self._session = open_graph(folder / _GRAPH, threads)
-        self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+        self._session = open_graph(folder / GRAPH, threads)
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self._prompt = self._session.get_modelmeta().custom_metadata_map.get("prompt", "")
 
     def __call__(
@@ -38,23 +39,36 @@ class Int8Encoder:
         ids = [self._tokenizer.encode(self._prompt + text).ids for text in texts]
         vectors = np.zeros((len(texts), self._session.get_outputs()[0].shape[-1]), np.float32)
         lengths = np.array(list(map(len, ids)))
-        for rows in equal_length_batches(lengths, _TOKENS_IN_A_BATCH, progress):
+        for rows in equal_length_batches(lengths, TOKENS_IN_A_BATCH, progress):
             vectors[rows] = self._session.run(None, {"ids": np.array([ids[r] for r in rows])})[0]
         return unit(vectors)
 
 
-def convert(model: "SentenceTransformer", folder: Path, sample: Sequence[str]) -> bool:
-    """Store the model in int8, if it is a BERT whose vectors of these texts barely change."""
+def arrays_of(module: Any) -> dict[str, np.ndarray]:
+    return {name: value.float().cpu().numpy() for name, value in module.state_dict().items()}
+
+
+def store_tokenizer(pretrained: Any, max_tokens: int, folder: Path) -> None:
     from tokenizers import Tokenizer
 
-    from kblink.models.encoder.int8_graph import bert_graph
+    tokenizer = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(max_tokens)
+    tokenizer.save(str(folder / TOKENIZER))
+
+
+def convert(model: "SentenceTransformer", folder: Path, sample: Sequence[str]) -> bool:
+    """Store the model in int8, if it is a BERT whose vectors of these texts barely change."""
+    from kblink.models.encoder.int8_graph import ARCHITECTURES, Dense, bert_graph
 
     transformer, kinds = getattr(model[0], "auto_model", None), [type(m).__name__ for m in model]
     prompt = model.prompts.get(PROMPT)
+    dense = [layer for layer, kind in zip(model, kinds, strict=True) if kind == "Dense"]
     if (
         transformer is None
-        or transformer.config.model_type != "bert"
-        or kinds[1:] not in (["Pooling"], ["Pooling", "Normalize"])
+        or transformer.config.model_type not in ARCHITECTURES
+        or not re.fullmatch("Pooling(Dense)*(Normalize)?", "".join(kinds[1:]))
+        or any(type(d.activation_function).__name__ != "Tanh" or not d.bias for d in dense)
         or (pooling := pooling_of(model)) not in ("mean", "cls")
         or (prompt and not model[1].include_prompt)
         or not model.tokenizer.is_fast
@@ -62,15 +76,13 @@ def convert(model: "SentenceTransformer", folder: Path, sample: Sequence[str]) -
     ):
         return False
     folder.mkdir()
-    weights = {name: v.float().cpu().numpy() for name, v in transformer.state_dict().items()}
-    graph = bert_graph(weights, transformer.config, pooling, model.get_embedding_dimension() or 0)
+    head = [Dense(**arrays_of(layer.linear), has_tanh=True) for layer in dense]
+    size = model.get_embedding_dimension() or 0
+    graph = bert_graph(arrays_of(transformer), transformer.config, pooling, size, head)
     if prompt:
         graph.metadata_props.add(key="prompt", value=prompt)
-    (folder / _GRAPH).write_bytes(graph.SerializeToString())
-    tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(model.max_seq_length)
-    tokenizer.save(str(folder / _TOKENIZER))
+    (folder / GRAPH).write_bytes(graph.SerializeToString())
+    store_tokenizer(model.tokenizer, model.max_seq_length, folder)
 
     # Some models put all texts close together, so only what tells them apart is compared.
     exact, rounded = encode(model, sample), Int8Encoder(folder, 1)(sample)

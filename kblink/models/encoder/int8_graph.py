@@ -4,26 +4,54 @@ ONNX Runtime's own quantiser takes one scale for a whole batch, so a text's vect
 the texts beside it. Here each token has its own scale.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from kblink.kernels.int8 import RUNTIME, WEIGHT_STEPS, ZERO, onnx_model
 
+ARCHITECTURES = ("bert", "roberta", "xlm-roberta")
 
-def bert_graph(weights: dict[str, np.ndarray], config: Any, pooling: str, size: int) -> ModelProto:
-    """The graph from unpadded token `ids` to the first `size` of each text's pooled states."""
+
+class Dense(NamedTuple):
+    """A layer after the pooling."""
+
+    weight: np.ndarray
+    bias: np.ndarray
+    has_tanh: bool
+
+
+def bert_graph(
+    weights: dict[str, np.ndarray],
+    config: Any,
+    pooling: str,
+    size: int,
+    head: Sequence[Dense] = (),
+    *,
+    for_pairs: bool = False,
+) -> ModelProto:
+    """The graph from unpadded token `ids` to the first `size` of each text's pooled states.
+
+    A graph `for_pairs` of texts also takes `kinds`, which says which text each token is from.
+    """
     graph = _GraphBuilder(weights, config.layer_norm_eps)
-    states = graph.embeddings()
+    first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
+    states = graph.embeddings(first_position, for_pairs)
     for number in range(config.num_hidden_layers):
         states = graph.layer(states, f"encoder.layer.{number}", config.num_attention_heads)
     pooled = graph.pooled(states, pooling)
-    if size < config.hidden_size:
+    for layer in head:
+        pooled = graph.dense(pooled, layer)
+    if size < (len(head[-1].bias) if head else config.hidden_size):
         pooled = graph.op("Gather", pooled, np.arange(size), axis=1)
-    ids = helper.make_tensor_value_info("ids", TensorProto.INT64, ["texts", "tokens"])
+    inputs = [
+        helper.make_tensor_value_info(name, TensorProto.INT64, ["texts", "tokens"])
+        for name in (["ids", "kinds"] if for_pairs else ["ids"])
+    ]
     output = helper.make_tensor_value_info(pooled, TensorProto.FLOAT, ["texts", size])
-    return onnx_model(helper.make_graph(graph.nodes, "bert", [ids], [output], graph.constants))
+    return onnx_model(helper.make_graph(graph.nodes, "bert", inputs, [output], graph.constants))
 
 
 class _GraphBuilder:
@@ -32,7 +60,7 @@ class _GraphBuilder:
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
 
-    def embeddings(self) -> str:
+    def embeddings(self, first_position: int, for_pairs: bool) -> str:
         words, positions, kinds = (
             self._weights[f"embeddings.{table}_embeddings.weight"]
             for table in ("word", "position", "token_type")
@@ -40,7 +68,9 @@ class _GraphBuilder:
         halved = self.op("Gather", words.astype(np.float16), "ids")
         found = self.op("Cast", halved, to=TensorProto.FLOAT)
         length = self.op("Shape", "ids", start=1)
-        placed = self.op("Slice", positions + kinds[0], np.array([0]), length)
+        placed = self.op("Slice", positions[first_position:] + kinds[0], np.array([0]), length)
+        if for_pairs:
+            found = self.op("Add", found, self.op("Gather", kinds - kinds[0], "kinds"))
         return self._layer_norm(self.op("Add", found, placed), "embeddings")
 
     def layer(self, states: str, name: str, heads: int) -> str:
@@ -57,6 +87,13 @@ class _GraphBuilder:
             return self.op("Gather", states, np.int64(0), axis=1)
         # A reduction may add in an order that depends on the batch; a running sum cannot.
         return self.op("Gather", self.op("CumSum", states, np.int64(1)), np.int64(-1), axis=1)
+
+    def dense(self, pooled: str, layer: Dense) -> str:
+        """In whole numbers too, since a product of floats adds in an order that the batch sets."""
+        name = f"head.{len(self.nodes)}"
+        self._weights |= {f"{name}.weight": layer.weight, f"{name}.bias": layer.bias}
+        (result,) = self._linear(pooled, name)
+        return self.op("Tanh", result) if layer.has_tanh else result
 
     def _residual(self, states: str, change: str, name: str) -> str:
         return self._layer_norm(

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+CROSS_LINGUAL = "sentence-transformers/LaBSE"
+_LARGER = {
+    ENGLISH: "sentence-transformers/all-MiniLM-L12-v2",
+    MULTILINGUAL: "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
+}
 
 PROMPT = "kblink"
 """The entry that `load_pretrained` adds to the `prompts` of a model that has a default prompt or
@@ -28,19 +33,33 @@ _MIN_TOKENS = 16
 _LETTER = regex.compile(r"\p{L}")
 
 
-def choose_encoder(setting: str, languages: Sequence[str | None], names: Sequence[str]) -> str:
-    """The encoder's name. `auto` chooses by the names' language tags and by their letters."""
+def choose_encoder(
+    setting: str,
+    languages: Sequence[str],
+    names: Sequence[str],
+    *,
+    is_cross_lingual: bool = False,
+    is_large: bool = False,
+) -> str:
+    """The encoder's name. `auto` chooses by the languages, and by the names' letters."""
     if setting != "auto":
         return setting
-    foreign_tags = [tag is not None and tag.lower().split("-")[0] != "en" for tag in languages]
+    if is_cross_lingual:
+        return CROSS_LINGUAL
+    small = ENGLISH if is_english(languages, names) else MULTILINGUAL
+    return _LARGER[small] if is_large else small
+
+
+def is_english(languages: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether a model that knows only English will do."""
     letters = _LETTER.findall(" ".join(names[:: max(1, len(names) // 5000)]))
     foreign_letters = sum(not letter.isascii() for letter in letters) / max(1, len(letters))
-    return MULTILINGUAL if np.mean(foreign_tags) > 0.1 or foreign_letters > 0.01 else ENGLISH
+    return {*languages} <= {"en"} and foreign_letters <= 0.02
 
 
 def load_pretrained(name: str, pooling: str = "auto", device: str = "cpu") -> "SentenceTransformer":
     """A model for a build to start from: in float32, with its default prompt and this pooling."""
-    offline = not Path(name).is_dir() and not _hub_answers()
+    offline = not Path(name).is_dir() and not hub_answers()
     options = {"local_files_only": offline, "model_kwargs": {"dtype": "float32"}}
     model = load_encoder(name, device, **options).float()
     if pooling != "auto":
@@ -63,7 +82,7 @@ def _pooling_layer(model: "SentenceTransformer") -> Any:
     return next((layer for layer in model if hasattr(layer, "pooling_mode")), None)
 
 
-def _hub_answers() -> bool:
+def hub_answers() -> bool:
     """Whether the model hub can be reached. Its client would retry for minutes, file by file."""
     from huggingface_hub import constants, get_session
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from kblink.models.encoder.int8 import Int8Encoder, convert
 from kblink.models.encoder.pretrained import encode, load_encoder
+from kblink.text.compounds import with_compounds_split
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
@@ -27,3 +28,15 @@ def open_encoder(folder: Path, threads: int, device: str = "cpu") -> Callable[..
     if device == "cpu" and (folder / _INT8).exists():
         return Int8Encoder(folder / _INT8, threads)
     return partial(encode, load_encoder(str(folder / _TORCH), device))
+
+
+def encode_with_parts(encoder: Callable[..., np.ndarray], texts: Sequence[str], language: str) -> np.ndarray:
+    """Each text's vector plus, if it has compounds, its vector with those split.
+
+    A tokeniser's pieces of a long compound are seldom its parts.
+    """
+    split = [with_compounds_split(text, language) for text in texts]
+    differ = [at for at, text in enumerate(texts) if split[at] != text]
+    vectors = encoder([*texts, *(split[at] for at in differ)])
+    vectors[differ] += vectors[len(texts) :]
+    return vectors[: len(texts)]

@@ -9,17 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kblink.models.encoder.fine_tuning import fine_tune, used_rows_only
 from kblink.models.encoder.pretrained import embed, tokenised
-from kblink.training.batches import BatchSplitter
-from kblink.training.checkpoints import Checkpoint
 from kblink.training.precision import mixed_precision
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
 _SCALE = 20.0
-_WARM_UP = 0.05
-_STEPS_IN_A_ROUND = 40
 _TEXTS_PADDED_TOGETHER = {"cpu": 32, "cuda": 2048}
 
 
@@ -41,15 +38,10 @@ def adapt(
     progress: Callable[[str], None] = print,
 ) -> list[float]:
     """Train on batches of rows (left text, right text, entity). Returns each round's loss."""
-    optimiser = torch.optim.AdamW(model.parameters(), learning_rate, fused=True)
-    saved = Checkpoint(checkpoint, [model], [optimiser])
-    losses = (saved.load() or {"loss": []})["loss"]
     if not batches:
-        return losses
+        return []
     used = np.unique(np.concatenate(batches)[:, :2])
     features = tokenised(model, [texts[row] for row in used])  # Once, and kept on the device.
-    model.eval()  # No dropout: on a CPU it costs a quarter of the time, and training is short.
-    splitter = BatchSplitter(progress)
 
     def inputs(rows: np.ndarray) -> dict[str, Any]:
         if "attention_mask" not in features:  # Static embeddings have no rows to pick.
@@ -67,23 +59,11 @@ def adapt(
         embedded = torch.cat([embed(model, inputs(chunk)) for chunk in chunks])
         return embedded[torch.from_numpy(np.argsort(order)[which])]
 
-    def learn(batch: np.ndarray) -> float:
+    def loss(batch: np.ndarray) -> Tensor:
         with mixed_precision(model.device):
             left, right = vectors(batch[:, :2]).unbind(dim=1)
         same = (batch[:, None, :] == batch[None, :, :]).any(axis=2)
-        loss = contrastive_loss(left, right, torch.from_numpy(same).to(left.device))
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        return loss.item()
+        return contrastive_loss(left, right, torch.from_numpy(same).to(left.device))
 
-    for first in range(len(losses) * _STEPS_IN_A_ROUND, len(batches), _STEPS_IN_A_ROUND):
-        round_losses = []
-        for step, batch in enumerate(batches[first : first + _STEPS_IN_A_ROUND], first):
-            done = (step + 0.5) / len(batches)
-            optimiser.param_groups[0]["lr"] = learning_rate * min(done / _WARM_UP, 1 - done)
-            round_losses.append(splitter.learn(learn, batch))
-            progress(f"adapting, step {step + 1:,} of {len(batches):,}")
-        losses.append(round(float(np.mean(round_losses)), 4))
-        saved.save({"loss": losses})
-    return losses
+    with used_rows_only(getattr(model[0], "auto_model", None), features):
+        return fine_tune(model, loss, batches, learning_rate, checkpoint, progress)

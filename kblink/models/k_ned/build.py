@@ -16,6 +16,7 @@ from kblink.models.k_ned.network import cooccurrences, count_network, most_frequ
 from kblink.models.k_ned.nil import NilRule, prior_answers
 from kblink.models.k_ned.training_set import Source, TrainingSet
 from kblink.workspace.step import Check, Step, Summary
+from kblink.workspace.vocabulary import Vocabulary
 
 _SPARE_ENTITIES = 2000
 """Entities with a namesake that are encoded ahead of time, besides the examples' candidates."""
@@ -31,7 +32,8 @@ def build_mention_encodings(step: Step) -> Summary:
     batch, training_set = data.batch, data.training_set
     kb_names = pl.read_parquet(step.inputs["entities"] / "names.parquet", glob=False)
     setting = str(step.files[0]) if step.files else step.settings.encoder
-    name = choose_encoder(setting, kb_names["language"].to_list(), kb_names["text"].to_list())
+    languages = Vocabulary.load(step.inputs["entities"]).languages
+    name = choose_encoder(setting, languages.tags, kb_names["text"].to_list())
     model = load_pretrained(name, step.settings.pooling, step.device)
     model.save(str(step.output / "encoder"), create_model_card=False)
 

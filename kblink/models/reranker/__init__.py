@@ -1,0 +1,1 @@
+"""The cross-encoder, which reads a phrase and one candidate together."""
