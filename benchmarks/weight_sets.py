@@ -1,9 +1,8 @@
 """The phrases on which the ranker's default weights are fitted, each on a KB without labels."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -36,7 +35,8 @@ _UNDESCRIBED = 0.3
 """The share of entities whose descriptions are hidden, be they right or wrong."""
 
 
-class TuningSet(NamedTuple):
+@dataclass(frozen=True)
+class TuningSet:
     name: str
     index: TextIndex
     channels: list[str]

@@ -106,7 +106,10 @@ class Answerer:
             return overruled
         branch = self.entities.branch(under) if under and self.entities.meant_by(under) else None
         for at, query in enumerate(queries):
-            if not (decision := decisions.on(query, self.engine.named) or self._on_text(query, decisions)):
+            if not (
+                decision := decisions.on(query, self.engine.named)
+                or self._on_text(query, decisions)
+            ):
                 continue
             answer, allowed = answers[at], self._allowed(query, branch)
             locate = _nowhere if stored else partial(self.engine.locate, query.text)
@@ -133,7 +136,9 @@ class Answerer:
         if not found:
             return None
         meant = [now for entity_id in found.entity_ids for now in self.entities.current(entity_id)]
-        return found if meant and not any(self.engine.differs(query, each) for each in meant) else None
+        return (
+            found if meant and not any(self.engine.differs(query, each) for each in meant) else None
+        )
 
     def _decided_links(
         self, query: Query, found: list[Link], decisions: Decisions, under: str | None, top: int

@@ -21,7 +21,9 @@ _NEARLY_ALL, _MOST = 0.9, 0.5
 def with_kinds(values: pl.DataFrame, declared: Sequence[str]) -> pl.DataFrame:
     """The values that say something, each with its attribute's kind. `declared` overrules that."""
     values = values.with_columns(pl.col("value").str.strip_chars())
-    values = values.filter(pl.Series([not is_missing(v) for v in values["value"]], dtype=bool))
+    values = values.filter(
+        pl.Series([not is_missing(v) for v in values["value"]], dtype=pl.Boolean)
+    )
     values = values.unique().sort("attribute", "entity_id", "value")
     kinds = {str(name): kind_of(group["value"]) for (name,), group in values.group_by("attribute")}
     for name, _, kind in (entry.rpartition("=") for entry in declared):

@@ -43,7 +43,7 @@ def read_synonyms(path: Path, encoding: str = "utf-8") -> Synonyms:
     for short, meant, long in filter(any, zip(cells(text), ids, cells(expansion), strict=True)):
         if not short or not (meant or long):
             lacks = "neither entity_id nor expansion" if short else "no text"
-            raise KblinkError(f"{path.name}: the row of {short or long or meant[0]!r} has {lacks}.")
+            raise KblinkError(f"{path.name}: the row of {short or long or meant!r} has {lacks}.")
         if max(len(short), len(long)) > MAX_NAME:
             raise KblinkError(f"{path.name}: {short[:60]!r} has over {MAX_NAME:,} characters.")
         synonyms.names.extend((short, written) for written in meant or ())

@@ -55,7 +55,8 @@ def _differences(
 ) -> Iterator[tuple[Any, ...]]:
     asked = earlier["text", "context", "start", "end", "candidates", "attributes"].iter_rows()
     queries = [
-        Query(*row, tuple(ids or ()) or None, attributes_of(own)) for *row, ids, own in asked
+        Query(text, context, start, end, tuple(ids or ()) or None, attributes_of(own))
+        for text, context, start, end, ids, own in asked
     ]
     given = earlier["match_id", "match_name", "match_status"].iter_rows()
     stored = [Match(entity, name, 0, status, "", [], "") for entity, name, status in given]

@@ -48,8 +48,11 @@ def read_queries(
 
 def queries_of(texts: pl.DataFrame) -> list[Query | str]:
     return [
-        refusal or Query(*row, None if ids is None else tuple(ids), attributes_of(values))
-        for *row, ids, values, refusal in texts.iter_rows()
+        refusal
+        or Query(
+            text, context, start, end, None if ids is None else tuple(ids), attributes_of(values)
+        )
+        for text, context, start, end, ids, values, refusal in texts.iter_rows()
     ]
 
 

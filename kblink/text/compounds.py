@@ -1,4 +1,4 @@
-"""Splitting compounds such as "Lagerlogistik" by their parts' frequencies (Koehn and Knight 2003)."""
+"""Splitting compounds, as "Lagerlogistik", by their parts' frequencies (Koehn and Knight 2003)."""
 
 import re
 from collections.abc import Iterator
@@ -29,10 +29,18 @@ def compound_parts(word: str, language: str) -> list[str]:
 
     def fit(parts: list[str]) -> float:
         shortest = min(8, *map(len, parts))
-        return fmean(_zipf(p, language) for p in parts) - _PER_PART * len(parts) + _PER_LETTER * shortest
+        return (
+            fmean(_zipf(p, language) for p in parts)
+            - _PER_PART * len(parts)
+            + _PER_LETTER * shortest
+        )
 
     root = len(stem(word, language))
-    splits = (parts for parts in _splits(word, language, _MOST_PARTS) if len(word) - len(parts[-1]) < root - 2)
+    splits = (
+        parts
+        for parts in _splits(word, language, _MOST_PARTS)
+        if len(word) - len(parts[-1]) < root - 2
+    )
     best = max([[word], *splits], key=fit)
     return best if len(best) > 1 else []
 

@@ -47,7 +47,9 @@ def stem(word: str, language: str = "en") -> str:
 def stems(words: list[str], language: str) -> list[str]:
     """Each word's Snowball stem. In a language that has no stemmer, the words."""
     for ending in sorted(word_list("feminine_endings", (language,))):
-        words = [w.removesuffix(ending) if len(w) >= len(ending) + _SHORTEST_AGENT else w for w in words]
+        words = [
+            w.removesuffix(ending) if len(w) >= len(ending) + _SHORTEST_AGENT else w for w in words
+        ]
     try:
         return Stemmer.Stemmer(language, 0).stemWords(words)
     except KeyError:

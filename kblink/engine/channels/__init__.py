@@ -1,5 +1,6 @@
 """Sources of candidates and evidence. A new channel is one file, and one line in this list."""
 
+from kblink.engine.channels.alignment import Alignment
 from kblink.engine.channels.anchors import Anchors
 from kblink.engine.channels.attributes import Attributes
 from kblink.engine.channels.base import Channel, Feature
@@ -30,6 +31,7 @@ CHANNELS: dict[str, type[Channel]] = {
         Characters,
         Rewordings,
         Encoder,
+        Alignment,
         Words,
         Contrasts,
         Context,

@@ -77,7 +77,7 @@ class Codes(Channel):
         for entity, value, kind in attributes["entity", "value", "kind"].iter_rows():
             values[entity].append((kind, value))
         records = [_record(name, values[at]) for at, name in enumerate(index.entities.names)]
-        schema = {"letters": pl.String, "codes": pl.List(pl.String)}
+        schema = pl.Schema({"letters": pl.String(), "codes": pl.List(pl.String)})
         pl.DataFrame(records, schema, orient="row").write_parquet(folder / _FILE)
         tfidf, counts = Tfidf.fit(
             trigrams_of([r.letters for r in records]), np.arange(len(records))

@@ -28,6 +28,10 @@ _FAR = -0.1
 """A relative that is further than this behind an entity says no more."""
 
 
+def encoder_of(index: TextIndex) -> Callable[..., np.ndarray]:
+    return _encoder(index.outputs["encoder"], index.entities)
+
+
 @lru_cache(maxsize=1)
 def _encoder(folder: Path, entities: Entities) -> Callable[..., np.ndarray]:
     """The encoder of the engine that has these `entities`. Two engines must not share one."""
@@ -55,7 +59,7 @@ def _with_prior(means: np.ndarray, entities: Entities) -> np.ndarray:
 class Encoder(Channel):
     name = "encoder"
     needs = "encoder"
-    nil = Feature(6.1, 22.0, across=12.6)
+    nil = Feature(6.1, 22.0, across=11.0)
     features: ClassVar = {
         "encoder_names": Feature(0.7, 6.4, similarity=True, across=6.8),
         "encoder_preferred": Feature(2.1, 5.1, similarity=True, across=3.8),
@@ -73,7 +77,7 @@ class Encoder(Channel):
 
     def __init__(self, index: TextIndex) -> None:
         super().__init__(index)
-        self._encode = _encoder(index.outputs["encoder"], index.entities)
+        self._encode = encoder_of(index)
         self._vectors, self._means = _vectors(index.outputs["encoder"]), _entity_means(index)
         search = partial(Neighbours, folder=index.outputs["mapper"], threads=available_threads())
         self._texts = [search(self._vectors, index.groups[group]) for group in ("names", "labels")]
@@ -135,6 +139,6 @@ class Encoder(Channel):
             yield at, f"close in meaning to {self.index.quote(row)}"
 
     def closest(self, group: Group, prepared: np.ndarray, pairs: Pairs) -> np.ndarray:
-        """For each pair, the row of its entity's text in the group that is closest to its phrase."""
+        """For each pair, the row of its entity's closest text in the group."""
         phrase, rows = pairs.texts(group)
         return pairs.best_row(group, paired_cosines(prepared, phrase, self._vectors, rows))

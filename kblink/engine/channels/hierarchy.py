@@ -33,7 +33,7 @@ def _own(index: TextIndex) -> sparse.csr_array:
 
 
 def _of_children(index: TextIndex) -> sparse.csr_array:
-    """For each entity and word, the share of its children that have it, with one more that don't."""
+    """For each entity and word, about the share of its children that have it."""
     weights = sparse.diags_array(1 / (index.is_a.sum(axis=0, dtype=np.float32) + 1))
     return (weights @ index.is_a.T @ index.shared(_named)).tocsr()
 

@@ -76,14 +76,20 @@ class Rewordings(Channel):
         yield first_distinct(phrase, self.index.entity[self.index.groups["phrases"][found]], k // 3)
 
     def featurize(self, prepared: Prepared, pairs: Pairs) -> dict[str, np.ndarray]:
-        literal, likeness = (pairs.best("phrases", each) for each in self._likeness(prepared, pairs))
+        literal, likeness = (
+            pairs.best("phrases", each) for each in self._likeness(prepared, pairs)
+        )
         negated = np.zeros(len(pairs))
         if prepared.negated.nnz:
             phrase, rows = pairs.texts("names")
             has = sparse_products(prepared.negated, phrase, self._words.rows.present, rows)
             negated = 1 - pairs.best("names", has == 0)
         is_plain = (likeness >= _PLAIN) & (literal < _PLAIN)
-        return {"reworded": likeness - literal, "reworded_plainly": is_plain, "prefix_differs": negated}
+        return {
+            "reworded": likeness - literal,
+            "reworded_plainly": is_plain,
+            "prefix_differs": negated,
+        }
 
     def explain(self, prepared: Prepared, pairs: Pairs) -> Iterator[tuple[int, str]]:
         literal, likeness = self._likeness(prepared, pairs)
@@ -99,7 +105,8 @@ class Rewordings(Channel):
         """
         (phrase, rows), names, own = pairs.texts("phrases"), self._words.rows, prepared.words
         return [
-            sparse_products(ours, phrase, names.shares, rows) * sparse_products(own.shares, phrase, theirs, rows)
+            sparse_products(ours, phrase, names.shares, rows)
+            * sparse_products(own.shares, phrase, theirs, rows)
             for ours, theirs in ((own.present, names.present), (prepared.widened, self._widened))
         ]
 
@@ -132,7 +139,8 @@ def _term_matrix(weights: Mapping[str, Mapping[str, float]], words: WordIndex) -
     cells = [(a, b) for a in weights for b in weights[a] if a != b]
     codes = np.array([[hashed(a), hashed(b)] for a, b in cells], dtype=np.int64).reshape(-1, 2)
     places, size = words.tfidf.columns(codes).astype(np.int32), len(words.tfidf.idf)
-    known, values = (places < size - 1).all(axis=1), np.float32([weights[a][b] for a, b in cells])
+    known = (places < size - 1).all(axis=1)
+    values = np.array([weights[a][b] for a, b in cells], dtype=np.float32)
     return sparse.csr_array((values[known], places[known].T), shape=(size, size))
 
 

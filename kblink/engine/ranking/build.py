@@ -17,7 +17,12 @@ from kblink.engine.ranking.examples import (
 )
 from kblink.engine.ranking.reranking import DEFAULT_WEIGHT, Reranker
 from kblink.engine.ranking.stored import MapperModel
-from kblink.engine.ranking.thresholds import DEFAULT_NIL_THRESHOLD, accept_threshold, needless_reasons, nil_threshold
+from kblink.engine.ranking.thresholds import (
+    DEFAULT_NIL_THRESHOLD,
+    accept_threshold,
+    needless_reasons,
+    nil_threshold,
+)
 from kblink.engine.ranking.trainer import Outcomes, Ranked, Trainer
 from kblink.engine.spans import phrase_span
 from kblink.index.texts import TextIndex
@@ -46,10 +51,10 @@ def build_mapper(step: Step) -> Summary:
     channels = [name for name, kind in available.items() if kind.runs_on(whole)]
     for name in channels:
         CHANNELS[name].store(step, whole)
-    if old := warm_start(step, "mapper", fitted_to=_FITTED_TO):
-        if set((model := MapperModel.load(old.previous.folder)).channels) <= set(channels):
-            model.save(step.output)
-            return old.finish()
+    old = warm_start(step, "mapper", fitted_to=_FITTED_TO)
+    if old and set((model := MapperModel.load(old.previous.folder)).channels) <= set(channels):
+        model.save(step.output)
+        return old.finish()
 
     labels = phrase_labels(Labels.load(step.inputs["labels"]))
     fold = labelled_examples(labels.filter(split=TUNE), entities, _MOST_EXAMPLES)
@@ -91,7 +96,7 @@ def _trainer(
     fold: list[PhraseExample],
     dev: list[PhraseExample],
 ) -> tuple[Trainer, list[str]]:
-    """The trainer, and what it trains on in words. Where labels are few, the dev labels teach too."""
+    """The trainer, and what it trains on in words. Where labels are few, dev teaches too."""
     has_few = len(fold) < _AMPLE_LABELS
     # Synonyms in the KB's language would teach the ranker to trust shared letters.
     uses_synonyms = has_few and not whole.vocabulary.languages.is_cross_lingual
@@ -123,9 +128,11 @@ def _calibrated(step: Step, trainer: Trainer, has_dev: bool) -> tuple[MapperMode
     untested = {HYBRID: Calibration(1.0, 0.0, max(0.5, 2 * precision - 1))}
     if trainer.index.vocabulary.languages.is_cross_lingual:
         # Its weights come from a KB's translated names, which are easier than real texts.
-        untested = {HYBRID: Calibration(1.0, -1.0, precision)}
+        untested = {HYBRID: Calibration(1.0, -1.5, (1 + precision) / 2)}
     model = MapperModel(list(trainer.channels), trainer.train(), precision, untested)
-    model = replace(model, nil_threshold=DEFAULT_NIL_THRESHOLD, reranker_weight=DEFAULT_WEIGHT * reranks)
+    model = replace(
+        model, nil_threshold=DEFAULT_NIL_THRESHOLD, reranker_weight=DEFAULT_WEIGHT * reranks
+    )
     if not has_dev and not trainer.training_sets:
         return model, "nothing: the default weights give the confidence"
     parts = list(trainer.held_out())
@@ -151,7 +158,9 @@ def _calibrated(step: Step, trainer: Trainer, has_dev: bool) -> tuple[MapperMode
     absent = Outcomes.of(
         [Ranked(e, ranker(e.batch)) for e, (_, ranker) in zip(emptied, parts, strict=True)]
     )
-    calibration = replace(calibration, threshold=accept_threshold(calibration, found, absent, precision))
+    calibration = replace(
+        calibration, threshold=accept_threshold(calibration, found, absent, precision)
+    )
     is_sure = calibration.confidence(found.logits) >= calibration.threshold
     model = replace(
         model,

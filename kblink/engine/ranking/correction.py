@@ -19,7 +19,7 @@ _HIDDEN = 12
 _CANDIDATES_KEPT = 24
 _ITERATIONS = 80
 _FROM_SYNONYMS = 0.5
-"""A KB's synonyms are only partly like real texts, so only this much of their correction is kept."""
+"""A KB's synonyms are only partly like real texts, so this much of their correction is kept."""
 _REPEATED, _ABSENT = 0.4, 0.2
 """The share of phrases that come again without their entity, and the share that they stand for."""
 # Gaussian priors on the weights, which hold the ranker at its defaults until data outweighs them.
@@ -97,7 +97,9 @@ def learn(labelled: LabelledBatch, ranker: PhraseRanker, seed: int) -> PhraseRan
     longest = max(1.0, float(np.quantile(batch.words[batch.starts], 0.98)))
     linear, hidden, bias, output = _unpack(found.x, width)
     trust = 1.0 if from_labels else _FROM_SYNONYMS
-    learnt = Correction(features, from_labels, longest, centre, scale, trust * linear, hidden, bias, trust * output)
+    learnt = Correction(
+        features, from_labels, longest, centre, scale, trust * linear, hidden, bias, trust * output
+    )
     return replace(ranker, corrections=[*ranker.corrections, learnt])
 
 

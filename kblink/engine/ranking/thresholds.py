@@ -15,13 +15,15 @@ _MOST_IF_ABSENT, _WANTED_IF_ABSENT, _AMPLE_COVERAGE = 0.1, 0.07, 0.85
 """The share of phrases that may be accepted though the KB lacks their entity. The lower one leaves
 room for chance, where the ample share of all phrases is accepted even so."""
 _NONE_IF_ABSENT, _MOST_LOST = 0.6, 0.03
-"""The share of those that should say `none`, and of all phrases that may lose a right answer by it."""
+"""The share of those that should say `none`, and of all that may lose a right answer so."""
 _LEAST_NIL_SHARE = 0.25
 _LEAST_TO_WAIVE, _SLACK = 10, 0.1
 """The threshold was set with these answers among the others, so they need not meet it alone."""
 
 
-def accept_threshold(calibration: Calibration, present: Outcomes, absent: Outcomes, precision: float) -> float:
+def accept_threshold(
+    calibration: Calibration, present: Outcomes, absent: Outcomes, precision: float
+) -> float:
     """The lowest confidence from which answers meet the precision, and few absent entities get one.
 
     Their mean confidence must meet it, and their count of errors must not refute that.

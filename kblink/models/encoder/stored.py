@@ -30,7 +30,9 @@ def open_encoder(folder: Path, threads: int, device: str = "cpu") -> Callable[..
     return partial(encode, load_encoder(str(folder / _TORCH), device))
 
 
-def encode_with_parts(encoder: Callable[..., np.ndarray], texts: Sequence[str], language: str) -> np.ndarray:
+def encode_with_parts(
+    encoder: Callable[..., np.ndarray], texts: Sequence[str], language: str
+) -> np.ndarray:
     """Each text's vector plus, if it has compounds, its vector with those split.
 
     A tokeniser's pieces of a long compound are seldom its parts.

@@ -1,4 +1,4 @@
-"""The `reranker` step: find the texts that the encoder confuses, and adapt a cross-encoder on them."""
+"""The `reranker` step: adapt a cross-encoder on the texts that the encoder confuses."""
 
 from pathlib import Path
 from typing import Any
@@ -67,22 +67,22 @@ def _load(name: str, device: str) -> tuple[Any, Any]:
     import transformers
 
     transformers.logging.disable_progress_bar()
-    options = {"local_files_only": not Path(name).is_dir() and not hub_answers()}
+    options: dict[str, Any] = {"local_files_only": not Path(name).is_dir() and not hub_answers()}
     try:
         model = transformers.AutoModelForSequenceClassification.from_pretrained(name, **options)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     except Exception as error:  # A damaged folder can raise nearly any kind.
         cause = str(error).strip().partition("\n")[0]
         raise KblinkError(
-            f"The reranker {name!r} could not be loaded: {cause}\nCheck its name and the connection "
-            "to huggingface.co. Or name a local folder, with `--set reranker.model=FOLDER`."
+            f"The reranker {name!r} could not be loaded: {cause}\nCheck its name and the "
+            "connection to huggingface.co. Or name a folder: `--set reranker.model=FOLDER`."
         ) from error
     require_storable(name, model)
     return model.float().to(device), tokenizer
 
 
 def _groups(index: TextIndex, random: np.random.Generator) -> list[tuple[str, list[str]]]:
-    """Labels, then synonyms, each with the passage of its entity and those of its nearest rivals."""
+    """Labels, then synonyms, each with the passages of its entity and of its nearest rivals."""
     vectors = load_file(index.outputs["encoder"] / "vectors.safetensors")["vectors"]
     searched, is_label = index.groups["phrases"], index.kind == KINDS.index(LABEL)
     is_asked = (
