@@ -24,7 +24,14 @@ _FITTED = (
     "hierarchy",
     "inner_names",
 )
-_HELD = ("popularity", "prefix_differs", "same_initials", "same_stems", "undescribed")
+_HELD = (
+    "popularity",
+    "prefix_differs",
+    "same_initials",
+    "same_stems",
+    "same_content",
+    "undescribed",
+)
 """Too few phrases here have them, or one KB would set their weight."""
 _PULL, _ABSENT = 0.1, 0.1
 """Towards the present weights; and the share of phrases whose entities are removed."""

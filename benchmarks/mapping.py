@@ -1,4 +1,4 @@
-"""`map` on five tasks with one set of default settings, beside text2term and Gilda.
+"""`map` on every task with one set of default settings, beside TF-IDF, text2term and Gilda.
 
 The peers pin their own dependencies, so they run in an environment of their own:
 
@@ -8,6 +8,7 @@ The peers pin their own dependencies, so they run in an environment of their own
 
 import json
 import subprocess
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,17 +27,27 @@ from kblink.kb.texts import DESCRIPTIONS, load_texts
 from kblink.labels.model import Labels
 from kblink.workspace.store import Output
 
-TASKS = ("ncbi_disease", "askapatient", "ukb_efo", "hpo_lay", "reverse_dictionary")
-PROFILES = ("fast", "default")
-PEERS = ("gilda", "text2term")
+TASKS: tuple[str, ...] = ("ncbi_disease", "askapatient", "ukb_efo", "hpo_lay", "reverse_dictionary")
+TASKS += ("walmart_amazon", "abt_buy", "affiliations", "jobs_en", "jobs_de", "jobs_de_en")
+PROFILES = ("fast", "default", "accurate")
+PEERS = ("gilda", "text2term", "tfidf")
+_WITH_ACCURATE = TASKS[:4]
+_ATTRIBUTES = {
+    "walmart_amazon": ("brand", "modelno", "price"),
+    "abt_buy": ("price",),
+    "affiliations": ("city", "country"),
+}
+_INPUT_LANGUAGES = {"jobs_de_en": "de"}
 _DEEP_TASK, _DEPTH = "reverse_dictionary", 100
 _REMOVAL_GROUPS, _REMOVAL_ROWS = 5, 1000
 
 
 def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, Any]:
-    options = "--task", "map", "--profile", profile
+    options = ["--task", "map", "--profile", profile]
+    options += [f"--attribute={name}" for name in _ATTRIBUTES.get(task, ())]
+    options += [f"--input-language={_INPUT_LANGUAGES[task]}"] if task in _INPUT_LANGUAGES else []
     harness.add_task(workspace, data, task, *options, splits=["train", "dev", "test"])
-    harness.kblink(workspace, "build", task, "--force")  # `fast` may follow a better `default`.
+    harness.kblink(workspace, "build", task, "--force")  # A worse profile must go live too.
     outputs = harness.live_outputs(workspace, task)
     steps = {folder.parent.name: Output.load(folder) for folder in outputs.values()}
     labels, metrics = Labels.load(outputs["test_labels"]), harness.live_metrics(workspace, task)
@@ -44,7 +55,7 @@ def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, A
         "metrics": harness.with_unlabelled(metrics, workspace, task),
         "seconds": {name: output.seconds for name, output in steps.items()},
         "ablation": steps["mapper"].summary.preview,
-        "accepted when removed": _accepted_when_removed(outputs),
+        "when removed": statuses_when_removed(outputs),
     }
     if task == _DEEP_TASK:
         answers, test = workspace / "answers.parquet", harness.task_file(data, task, "test")
@@ -56,18 +67,32 @@ def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, A
     return result
 
 
-def measure_peer(workspace: Path, task: str, peer: str, python: str) -> dict[str, Any]:
-    """The peer gets the KB's names, and the training texts as further names."""
-    outputs = harness.live_outputs(workspace, task)
+def measure_peer(outputs: dict[str, Path], task: str, peer: str, python: str) -> dict[str, Any]:
+    """The peer gets the KB's names, and the training texts as further names.
+
+    For TF-IDF, each name and each text is followed by its attributes.
+    """
     names = load_texts(outputs["texts"]).filter(~pl.col("kind").is_in(DESCRIPTIONS))
+    asked = Labels.load(outputs["test_labels"]).table
+    if peer == "tfidf":
+        values = Entities.load(outputs["entities"]).attributes.group_by("entity_id").agg("value")
+        names = names.join(values, "entity_id", "left").with_columns(
+            text=_followed_by(pl.col("value"))
+        )
+        own = pl.col("attributes").list.eval(pl.element().struct["value"])
+        asked = asked.with_columns(text=_followed_by(own))
     request = {
         "names": names.select("entity_id", "text", "kind").unique(maintain_order=True).rows(),
-        "texts": Labels.load(outputs["test_labels"]).table["text"].to_list(),
+        "texts": asked["text"].to_list(),
         "depth": _DEPTH if task == _DEEP_TASK else 1,
     }
     command = [python, str(Path(__file__).with_name("peers.py")), peer]
     printed = subprocess.check_output(command, input=json.dumps(request), text=True)
     return _scored(json.loads(printed.splitlines()[-1]), outputs)
+
+
+def _followed_by(values: pl.Expr) -> pl.Expr:
+    return pl.concat_str("text", values.list.join(" "), separator=" ", ignore_nulls=True)
 
 
 def _scored(rankings: Sequence[Sequence[str]], outputs: dict[str, Path]) -> dict[str, float]:
@@ -78,11 +103,11 @@ def _scored(rankings: Sequence[Sequence[str]], outputs: dict[str, Path]) -> dict
     return rank_metrics(np.array(ranks + [rank_of([], [])] * labels.unlabelled), _DEPTH)
 
 
-def _accepted_when_removed(outputs: dict[str, Path]) -> float:
+def statuses_when_removed(outputs: dict[str, Path]) -> dict[str, float]:
     """Hide each test row's entities, with their names and labels, a fifth of the rows at a time."""
     entities = Entities.load(outputs["entities"])
     examples = labelled_examples(Labels.load(outputs["test_labels"]).table, entities, _REMOVAL_ROWS)
-    accepted = []
+    statuses: Counter[str] = Counter()
     for group in range(_REMOVAL_GROUPS):
         members = [e for e in examples if e.answers and min(e.answers) % _REMOVAL_GROUPS == group]
         kept = np.ones(len(entities), dtype=bool)
@@ -90,8 +115,8 @@ def _accepted_when_removed(outputs: dict[str, Path]) -> float:
         engine = load_engine(outputs, "")
         engine.index = replace(engine.index, branch=kept)
         matches = engine.map([example.query for example in members], top=1)
-        accepted += [match.match_status == "accept" for match in matches]
-    return float(np.mean(accepted))
+        statuses.update(match.match_status for match in matches)
+    return {status: statuses[status] / statuses.total() for status in ("accept", "none")}
 
 
 def print_tables(results: dict[str, dict[str, Any]]) -> None:
@@ -102,7 +127,10 @@ def print_tables(results: dict[str, dict[str, Any]]) -> None:
     accuracy, trust = [], []
     for task, runs in results.items():
         peers = [f"{runs[peer]['top-1']:.3f}" if peer in runs else "–" for peer in PEERS]
-        ours = [harness.with_interval(*runs[p]["metrics"]["test/hybrid/top-1"]) for p in PROFILES]
+        ours = [
+            harness.with_interval(*runs[p]["metrics"]["test/hybrid/top-1"]) if p in runs else "–"
+            for p in PROFILES
+        ]
         accuracy.append([task, *peers, *ours, figure(runs["default"], "top-1/unseen")])
         for depth in (10, _DEPTH) if task == _DEEP_TASK else ():
             tops: list[dict[str, float]] = [
@@ -111,13 +139,16 @@ def print_tables(results: dict[str, dict[str, Any]]) -> None:
             ]
             cells = [f"{top[f'top-{depth}']:.3f}" if top else "–" for top in tops]
             accuracy.append([f"{task}, top-{depth}", *cells, "–"])
-        for profile in PROFILES:
+        for profile in filter(runs.__contains__, PROFILES):
             run = runs[profile]
             figures = [figure(run, f"accept {metric}") for metric in ("precision", "coverage")]
-            trust.append([task, profile, *figures, f"{run['accepted when removed']:.3f}"])
+            trust.append(
+                [task, profile, *figures, *(f"{v:.3f}" for v in run["when removed"].values())]
+            )
     harness.print_markdown(["task", *PEERS, *PROFILES, "default, texts not in train"], accuracy)
     harness.print_markdown(
-        ["task", "profile", "precision", "coverage", "accepted if removed"], trust
+        ["task", "profile", "precision", "coverage", "accepted if removed", "none if removed"],
+        trust,
     )
     ablations = {
         task: {r["left out"]: r for r in runs["default"]["ablation"]}
@@ -125,8 +156,14 @@ def print_tables(results: dict[str, dict[str, Any]]) -> None:
     }
     ablations = {task: table for task, table in ablations.items() if table}
     rows = [
-        [channel, *(_ablated(table[channel]) for table in ablations.values())]
-        for channel in next(iter(ablations.values()), [])
+        [
+            channel,
+            *(
+                _ablated(table[channel]) if channel in table else "–"
+                for table in ablations.values()
+            ),
+        ]
+        for channel in dict.fromkeys(name for table in ablations.values() for name in table)
     ]
     harness.print_markdown(["left out", *ablations], rows)
 
@@ -142,12 +179,16 @@ def main() -> None:
     results: dict[str, dict[str, Any]] = {}
     for task in options.task or TASKS:
         workspace = options.runs / "mapping" / task
-        work = {p: partial(measure, workspace, options.data, task, p) for p in PROFILES[::-1]}
-        if options.peers:
-            work |= {p: partial(measure_peer, workspace, task, p, options.peers) for p in PEERS}
-        results[task] = {
-            n: harness.remembered(workspace / f"{n}.json", run) for n, run in work.items()
-        }
+        results[task] = runs = {}
+        # `default` is last, so that `benchmarks.default_weights` finds its build.
+        for profile in ["fast", *["accurate"] * (task in _WITH_ACCURATE), "default"]:
+            work = partial(measure, workspace, options.data, task, profile)
+            runs[profile] = harness.remembered(workspace / f"{profile}.json", work)
+        for peer in PEERS if options.peers else ():
+            work = partial(
+                measure_peer, harness.live_outputs(workspace, task), task, peer, options.peers
+            )
+            runs[peer] = harness.remembered(workspace / f"{peer}.json", work)
     print_tables(results)
 
 

@@ -4,6 +4,7 @@ It imports nothing of kblink, because it runs in the peers' environment.
 """
 
 import json
+import re
 import sys
 from collections import defaultdict
 from typing import Any
@@ -53,6 +54,26 @@ def text2term(names: Names, texts: list[str], depth: int) -> list[list[str]]:
     return [rankings[text] for text in texts]
 
 
+def tfidf(names: Names, texts: list[str], depth: int) -> list[list[str]]:
+    """The cosine of character 3- and 4-grams, without punctuation, to an entity's closest name."""
+    import numpy as np
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    def plain(text: str) -> str:
+        return re.sub(r"[^\w\s]", "", text.lower())
+
+    vectoriser = TfidfVectorizer(
+        analyzer="char_wb", ngram_range=(3, 4), preprocessor=plain, sublinear_tf=True
+    )
+    by_term, rankings = vectoriser.fit_transform([text for _, text, _ in names]).T.tocsr(), []
+    for vector in vectoriser.transform(texts):
+        cosines = (vector @ by_term).toarray()[0]
+        best = np.argpartition(-cosines, min(10 * depth, len(names) - 1))[: 10 * depth]
+        ranked = dict.fromkeys(names[row][0] for row in best[np.argsort(-cosines[best])])
+        rankings.append(list(ranked)[:depth])
+    return rankings
+
+
 def encoder(names: list[int], texts: list[str], depth: int, folder: str) -> list[list[int]]:
     """sentence-transformers with a release's own encoder, and exact search among these rows."""
     from safetensors.torch import load_file
@@ -65,5 +86,5 @@ def encoder(names: list[int], texts: list[str], depth: int, folder: str) -> list
 
 
 if __name__ == "__main__":
-    peers: dict[str, Any] = {"gilda": gilda, "text2term": text2term, "encoder": encoder}
+    peers: dict[str, Any] = {peer.__name__: peer for peer in (gilda, text2term, tfidf, encoder)}
     print(json.dumps(peers[sys.argv[1]](**json.load(sys.stdin))))

@@ -85,7 +85,7 @@ class ItemReader:
         if bare is None or bare.text == typed.text:
             if self.is_name(typed.text):
                 return typed
-            if bare is None:
+            if bare is None or not (bare.dropped or "/" in bare.text):
                 return None
         cues = [piece for piece in bare.dropped if piece.kind == Kind.CUE]
         # "?seizure" is a spelling of Seizure only because punctuation is ignored.
@@ -141,6 +141,8 @@ class ItemReader:
         return Reading(core, prediction, is_known, self.assertion(core, entity))
 
     def assertion(self, core: Core, entity: int | None) -> Assertion:
+        if not self.cell.has_cues:
+            return "affirmed"
         spans = [(core.start, core.end)]
         return self._assertions.read(self.cell.text, spans, lambda _: self.names(entity))[0][0]
 
@@ -191,6 +193,8 @@ class ItemReader:
 
     def assertion_around(self, core: Core) -> Assertion:
         """What is asserted of some words by the cues outside them."""
+        if not self.cell.has_cues:
+            return "affirmed"
         text = self.cell.text
         masked = text[: core.start] + "x" * (core.end - core.start) + text[core.end :]
         return self._assertions.read(masked, [(core.start, core.end)])[0].assertion

@@ -13,6 +13,7 @@ from kblink.text.frequency import common_words
 from kblink.text.language import ENGLISH
 
 _WORD = re.compile(r"(?<![\w.@])([^\W\d_]{2,})(\.(?![^\W\d_]{1,3}\b(?!\.))|\b)")
+_MAY_BE_CLIPPED = re.compile(rf"\.|\b(?:{'|'.join(ENGLISH.clippings)})\b")
 _SHORTEST_START = 3
 _ORDINARY, _ORDINARY_AT_THE_END = 4.5, 3.0
 """A word of this Zipf frequency is whole, and the full stop after it ends a sentence."""
@@ -35,9 +36,7 @@ class Expander:
             expanded = self._shorthand.sub(self._expansion, plain := plain_punctuation(text))
             expanded = text if expanded == plain else " ".join(expanded.split())
         has_shorthand = expanded != text
-        if "." in text or not ENGLISH.clippings.keys().isdisjoint(
-            text.lower().replace(",", " ").split()
-        ):
+        if _MAY_BE_CLIPPED.search(expanded.lower()):
             expanded = " ".join(_WORD.sub(self._unclipped, expanded).split())
         if expanded == text:
             return text

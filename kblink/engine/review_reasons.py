@@ -23,8 +23,8 @@ SETTLING = 0.3
 def tied(batch: CandidateBatch, best: np.ndarray) -> np.ndarray:
     """The rows that match their phrase as exactly as its `best` row does, and that row."""
     found, undecided = np.zeros(len(batch.phrase), dtype=bool), np.ones(len(best), dtype=bool)
-    for feature in ("label_share", "same_text", "same_words", "same_bag"):
-        values = batch.features[feature]
+    for feature in ("label_share", "same_text", "same_words", "same_bag", "same_content"):
+        values = batch.feature(feature)
         deciding = undecided & (values[best] > 0)
         found |= values >= batch.spread(np.where(deciding, values[best], np.inf))
         undecided &= ~deciding
@@ -67,7 +67,7 @@ def mismatches(
     unlabelled = ~has("label_share")
     unnamed = unlabelled & ~has("same_text") & ~has("same_words")
     unnamed &= batch.feature(SAME_CODE)[best] < IDENTIFYING
-    unnamed &= ~has("inner_name_is_an_item")
+    unnamed &= ~has("inner_name_is_an_item") & ~has("same_content")
     reworded = unnamed & ~has("label_share_bag")
     unlike_labels = reworded & (batch.feature("characters_labels")[best] < _CLOSE_TO_A_LABEL)
     in_name, in_phrase = (batch.features[f] > _WHOLE for f in ("phrase_in_name", "name_in_phrase"))

@@ -27,7 +27,7 @@ OtherAlias = tuple[int, str, str, int, str, int]
 count without the held-out texts."""
 
 _OTHERS = {"entity": pl.Int32, "kind": pl.String, "text": pl.String, "count": pl.Int32}
-_RECENT = 2048
+_RECENT = 8192
 """Several channels look up the same batch of phrases."""
 _KEYS_FILE, _OTHERS_FILE = "aliases.safetensors", "other_aliases.parquet"
 

@@ -82,7 +82,7 @@ class Cell:
     """A text cut into pieces. Offsets count code points of the text as it was given."""
 
     def __init__(self, text: str, cues: Sequence[tuple[int, int]], words: CellWords) -> None:
-        self.text, self._lists = text, words.lists
+        self.text, self.has_cues, self._lists = text, bool(cues), words.lists
         self._cores: dict[tuple[int, ...], Core | None] = {}
         self.whole = Item(
             tuple(_with_cues(_pieces(plain_punctuation(text).translate(_SPACES), words), cues))

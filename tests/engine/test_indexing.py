@@ -37,7 +37,8 @@ def test_the_version_is_raised_with_any_change_of_the_keys():
     """If this fails, raise `kblink.index.VERSION`, and then put the new pair here."""
     sample = "Łódź's HER2- anaemias, of the 21st α-Type XIV & 李白诗 at -20 (MIs) can’t C++"
     keyed = [_key(sample, form) for form in _KEYED], list(map(key_piece, tokenise(sample).normal))
-    lists = (files("kblink.text") / "languages" / "en.toml").read_bytes()
+    languages = sorted((files("kblink.text") / "languages").glob("??.toml"))
+    lists = b"".join(path.read_bytes() for path in languages)
     digest = hashlib.sha256(json.dumps(keyed).encode() + lists).hexdigest()[:12]
     assert (VERSION, digest) == (2, "a4e9c5035ecb")
 

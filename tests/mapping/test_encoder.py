@@ -13,6 +13,7 @@ import torch
 
 from kblink import KblinkError
 from kblink.models.encoder.pretrained import (
+    CROSS_LINGUAL,
     ENGLISH,
     MULTILINGUAL,
     choose_encoder,
@@ -122,15 +123,15 @@ def test_an_encoder_that_cannot_be_loaded_names_the_remedy(tmp_path):
 @pytest.mark.parametrize(
     ("setting", "tags", "names", "chosen"),
     [
-        ("auto", ["en-GB", None], ["Fever", "Pain"], ENGLISH),
-        ("auto", ["de", "de"], ["Fieber", "Schmerz"], MULTILINGUAL),
-        ("auto", [None], ["发烧"], MULTILINGUAL),
-        ("auto", ["EN"] * 19 + ["de"], ["Fever"] * 19 + ["Fieber"], ENGLISH),
-        ("auto", ["en"] * 4 + ["de"], ["Fever"] * 4 + ["Fieber"], MULTILINGUAL),
-        ("auto", [None] * 50, ["Fever"] * 49 + ["Ménière"], ENGLISH),
-        ("auto", [None] * 5, ["Douleur"] * 4 + ["Fièvre"], MULTILINGUAL),
+        ("auto", ["en"], ["Fever", "Pain"], ENGLISH),
+        ("auto", ["de"], ["Fieber", "Schmerz"], MULTILINGUAL),
+        ("auto", ["en"], ["发烧"], MULTILINGUAL),
+        ("auto", ["en", "de"], ["Fever", "Fieber"], MULTILINGUAL),
+        ("auto", ["en"], ["Fever"] * 49 + ["Ménière"], ENGLISH),
         ("my/model", ["de"], ["Fieber"], "my/model"),
     ],
 )
 def test_the_encoder_follows_the_language(setting, tags, names, chosen):
     assert choose_encoder(setting, tags, names) == chosen
+    across = choose_encoder(setting, tags, names, is_cross_lingual=True)
+    assert across == (CROSS_LINGUAL if setting == "auto" else setting)

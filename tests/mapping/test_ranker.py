@@ -24,7 +24,7 @@ def labelled(phrases, seed):
     phrase, ones = np.repeat(np.arange(phrases), 5), np.ones(len(entity), dtype=int)
     batch = CandidateBatch(phrase, entity, 2 * ones, -ones, features)
     telling = features["words_descriptions"]
-    return LabelledBatch(batch, telling == batch.highest(telling), from_labels=True)
+    return LabelledBatch(batch, telling == batch.highest(telling), from_labels=True, phrases=[])
 
 
 def test_training_overrules_the_default_weights():
@@ -43,6 +43,7 @@ def test_the_gradient_is_that_of_the_loss():
         random.normal(size=30),
         training.batch,
         training.targets,
+        training.batch.spread(random.random(6)),
     )
     weights = random.normal(size=3 * 13 + 24)
     numeric = approx_fprime(weights, lambda w: loss(w, *arguments)[0], 1e-7)

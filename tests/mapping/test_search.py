@@ -118,7 +118,7 @@ def test_answers_are_the_same_without_compiled_code(built, model):
 def test_stored_matrices_equal_those_that_a_branch_makes_for_itself(built):
     index = Answerer(Workspace.find(built.root), "ail").engine.index
     everything = replace(index, branch=np.ones(len(index.entities), dtype=bool))
-    phrases = [phrase_span(Query(t, "an ache"), index.entities) for t in ("high fevers", "hedache")]
+    phrases = [phrase_span(Query(t, "an ache"), index) for t in ("high fevers", "hedache")]
     stored, made = (
         (search := Retriever(each, ["characters", "words", "context"])).retrieve(
             phrases, search.prepare(phrases)

@@ -12,7 +12,7 @@ from kblink.index.texts import KINDS, TextIndex
 from kblink.kb.texts import LABEL, NAMES
 from kblink.text.spans import Span
 
-_SCOPES = {"own": 1.5, "preferred": 1, "exact": 1}
+_SCOPES = dict.fromkeys(["preferred", "own", "exact"], 1.0)
 _SCOPES |= {"narrow": 0.7, "retired": 0.6, "related": 0.5, "broad": 0.4}
 _SCOPE_OF_KIND = np.array([_SCOPES.get(kind, 0.0) for kind in KINDS])
 _REASONS = {Form.TEXT: "equals", Form.WORDS: "a spelling of", Form.BAG: "has the words of"}
@@ -67,7 +67,12 @@ class Exact(Channel):
     }
 
     def prepare(self, phrases: Sequence[Span]) -> Hits:
-        return Hits.of(self.index, texts_of(phrases), NAMES)
+        """The user's own name for an entity hides the KB's equal names for others."""
+        hits = Hits.of(self.index, texts_of(phrases), NAMES)
+        is_own = self.index.kind[hits.row] == KINDS.index("own")
+        return hits.where(
+            is_own | ~np.isin(hits.phrase, hits.phrase[is_own & (hits.form == Form.TEXT)])
+        )
 
     def retrieve(self, hits: Hits, k: int) -> Iterator[Retrieved]:
         yield hits.phrase, hits.entity

@@ -14,10 +14,13 @@ from kblink.index.texts import TextIndex
 from kblink.index.windows import INITIALS, Found, Sequences, WindowIndex, write_windows
 from kblink.kernels.products import sparse_products
 from kblink.kernels.ragged import offsets_of
+from kblink.text.folding import singular
+from kblink.text.normal_forms import same_letters, stem
 from kblink.text.spans import Span
+from kblink.text.tokens import normal_words
 
-_RARE = 16.0
-"""About the IDF of two rare words."""
+_RARE = 1.4
+"""A name counts as rare from so many times the IDF of a word that only one entity has."""
 _LONGEST_ACRONYM = 7
 _OPENS_WITH_CAPITALS = re.compile(r"\W*((?:[A-Z]\.? ?)*[A-Z])\b")
 
@@ -33,6 +36,7 @@ class InnerNames(Channel):
     name = "inner_names"
     features: ClassVar = {
         "same_stems": Feature(0.5, 0.5),
+        "same_content": Feature(5.0, 5.0),
         "inner_name": Feature(1.5, 0.7, (0.8, 0.0), needs_labels=True, similarity=True),
         "inner_name_is_an_item": Feature(2.8, 1.2, (2.6, 0.7), needs_labels=True),
         "inner_name_edges": Feature(-1.0, 1.3, (-0.5, 1.2), needs_labels=True),
@@ -41,7 +45,7 @@ class InnerNames(Channel):
         "inner_name_place": Feature(-0.1, -2.3, (0.0, -2.0), needs_labels=True),
         "parent_named_too": Feature(-0.4, 1.6, (-1.1, 0.5), needs_labels=True),
         "child_named_too": Feature(1.2, 1.5, (0.1, 0.6), needs_labels=True),
-        "same_initials": Feature(4.0, 0.0),
+        "same_initials": Feature(6.0, 0.0),
     }
 
     @classmethod
@@ -51,6 +55,7 @@ class InnerNames(Channel):
     def __init__(self, index: TextIndex) -> None:
         super().__init__(index)
         self._windows, self._children = WindowIndex(index), index.is_a.T.tocsr()
+        self._rare = _RARE * (np.log(len(index.entities) + 1) + 1)
 
     def prepare(self, phrases: Sequence[Span]) -> Prepared:
         texts, language = texts_of(phrases), self.index.analyser.language
@@ -66,12 +71,13 @@ class InnerNames(Channel):
         is_edge[offsets_of(list(map(len, chain.from_iterable(items))))] = 1
         edges, rarity = (
             (is_edge[found.start] + is_edge[found.end]) / 2,
-            np.tanh(found.rarity / _RARE),
+            np.tanh(found.rarity / self._rare),
         )
         is_longest = ~_lies_in_another(found, len(read.codes))
         inner = is_longest & ~is_whole
         features = {
             "same_stems": is_whole,
+            "same_content": self._are_variants(found, is_whole & found.is_in_order, texts),
             "inner_name": inner * rarity,
             "inner_name_is_an_item": inner * rarity * (edges == 1),
             "inner_name_edges": inner * edges,
@@ -125,11 +131,36 @@ class InnerNames(Channel):
     def _best(self, prepared: Prepared, pairs: Pairs) -> np.ndarray:
         """For each pair, which of the found names speaks most for it, or -1."""
         names, features, _ = prepared
-        worth = 3 * features["same_stems"] + features["inner_name"] + features["inner_name_edges"]
+        worth = (
+            3 * features["same_stems"]
+            + features["same_content"]
+            + features["inner_name"]
+            + features["inner_name_edges"]
+        )
         order, ranks = np.argsort(worth, kind="stable"), np.full(len(pairs) + 1, -1)
         places = pairs.find(names.text, self.index.entity[names.row])[order]
         np.maximum.at(ranks, places, np.arange(len(order)))
         return np.append(order, -1)[ranks[:-1]]
+
+    def _are_variants(self, found: Found, is_whole: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        """Whether each name differs from its text, but only in light words or a legal form.
+
+        Outside English, whose plurals are known, it may also differ in endings.
+        """
+        analyser, are_variants = self.index.analyser, np.zeros(len(is_whole), dtype=bool)
+
+        def content(text: str) -> list[str]:
+            words = chain.from_iterable(analyser.items(text))
+            return [
+                singular(w) if analyser.language == "en" else stem(w, analyser.language)
+                for w in words
+            ]
+
+        for at in np.flatnonzero(is_whole).tolist():
+            name, text = self.index.text[int(found.row[at])], texts[found.text[at]]
+            differs = same_letters(normal_words(name)) != same_letters(normal_words(text))
+            are_variants[at] = differs and content(name) == content(text)
+        return are_variants
 
     def _fits_its_case(self, found: Found, texts: Sequence[str]) -> np.ndarray:
         """Whether each name is no acronym, or one that its text writes in capitals too."""

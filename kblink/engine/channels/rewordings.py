@@ -7,27 +7,35 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kblink.engine.channels.base import Channel, Feature, Retrieved, first_distinct, texts_of
+from kblink.engine.channels.base import (
+    Channel,
+    Feature,
+    texts_of,
+    words_of,
+)
 from kblink.index.hashing import hashed
 from kblink.index.matrices import store_matrix
 from kblink.index.pairs import Pairs
-from kblink.index.postings import Postings
 from kblink.index.substitutes import synonym_differences
 from kblink.index.texts import TextIndex
-from kblink.index.words import Weighted, WordIndex, word_matrix
+from kblink.index.words import Weighted, WordIndex
 from kblink.kernels.products import sparse_products
-from kblink.kernels.sparse_rows import unit_rows, with_data
+from kblink.kernels.sparse_rows import with_data
 from kblink.text.spans import Span
 
 _SHORTEST_NEGATED = 5
 _GENERAL = 0.8
 """How well one general word, such as "problem", stands for another."""
+_LEAST_SAID = 0.4
+"""A name of which the phrase says less is no rewording, and is not compared further."""
 _PLAIN = 0.8
 """From this likeness, a name is a plain rewording of the phrase."""
 
 
 class Prepared(NamedTuple):
     words: Weighted
+    shares: sparse.csr_array
+    """As in `words`, with one of the KB's general words for any that it lacks."""
     widened: sparse.csr_array
     """Ones for a phrase's terms, and less for those that may stand for them."""
     negated: sparse.csr_array
@@ -60,20 +68,24 @@ class Rewordings(Channel):
         super().__init__(index)
         self._words, self._widened = index.shared(WordIndex), index.stored("word_widened")
         self._substitutes, self._negated = map(index.stored, ("substitutes", "negated_words"))
-        self._names = Postings(word_matrix(index, "words_of_phrases"))
+        general, tfidf = sorted(index.analyser.general_words), self._words.tfidf
+        columns = tfidf.columns(
+            np.array([hashed(index.analyser.terms(word)[0]) for word in general])
+        )
+        usual, unknown = general[tfidf.idf[columns].argmin()], len(tfidf.codes)
+        lacked = (word for word, column in zip(general, columns, strict=True) if column == unknown)
+        self._general = {form: usual for word in lacked for form in (word, f"{word}s")}
 
     def prepare(self, phrases: Sequence[Span]) -> Prepared:
-        words = self._words.read(texts_of(phrases))
-        negated = words.present @ self._negated
-        return Prepared(words, _widened(words.present, self._substitutes), negated)
-
-    def retrieve(self, prepared: Prepared, k: int) -> Iterator[Retrieved]:
-        if self.index.outputs.get("encoder"):  # It finds these too.
-            return
-        wide = prepared.widened
-        weighted = unit_rows(with_data(wide, wide.data * self._words.tfidf.idf[wide.indices]))
-        phrase, found = self._names.top(self._names.rarest(weighted), k)
-        yield first_distinct(phrase, self.index.entity[self.index.groups["phrases"][found]], k // 3)
+        words, known = self._words.read(texts := texts_of(phrases)), self._general
+        said = [
+            text if known.keys().isdisjoint(own) else " ".join(map(known.get, own, own))
+            for text, own in zip(texts, words_of(phrases), strict=True)
+        ]
+        _, shares, present = self._words.read(said)
+        return Prepared(
+            words, shares, _widened(present, self._substitutes), words.present @ self._negated
+        )
 
     def featurize(self, prepared: Prepared, pairs: Pairs) -> dict[str, np.ndarray]:
         literal, likeness = (
@@ -104,11 +116,13 @@ class Rewordings(Channel):
         First by their own terms, then with substitutes.
         """
         (phrase, rows), names, own = pairs.texts("phrases"), self._words.rows, prepared.words
-        return [
-            sparse_products(ours, phrase, names.shares, rows)
-            * sparse_products(own.shares, phrase, theirs, rows)
-            for ours, theirs in ((own.present, names.present), (prepared.widened, self._widened))
-        ]
+        said = sparse_products(prepared.widened, phrase, names.shares, rows)
+        at = np.flatnonzero(said >= _LEAST_SAID)
+        phrase, rows, (literal, likeness) = phrase[at], rows[at], np.zeros((2, len(said)))
+        likeness[at] = said[at] * sparse_products(prepared.shares, phrase, self._widened, rows)
+        literal[at] = sparse_products(own.present, phrase, names.shares, rows)
+        literal[at] *= sparse_products(own.shares, phrase, names.present, rows)
+        return [literal, likeness]
 
 
 def _substitutes(index: TextIndex) -> dict[str, dict[str, float]]:

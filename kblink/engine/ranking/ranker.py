@@ -17,6 +17,7 @@ from kblink.kb.entities import NIL
 from kblink.training.calibration import sigmoid
 
 _EXACT_WEIGHT, _OUTRANKED_WEIGHT = 1.0, -3.0
+_NAMING = "same_text", "same_words", "same_content", "same_initials", "inner_name_is_an_item"
 _LOWEST = -1e9
 _STORED_AS = {"from_labels": "with_use"}
 _NAME_WORDS, _DESCRIPTION_WORDS = 3, 7
@@ -46,8 +47,12 @@ def outranked(batch: CandidateBatch) -> np.ndarray:
 
 
 def nil_share(batch: CandidateBatch, logits: np.ndarray, best: np.ndarray) -> np.ndarray:
-    """For each phrase, the probability of NIL against its `best` row alone; 0 if that is exact."""
-    return sigmoid(logits[batch.entity == NIL] - logits[best]) * ~exact_matches(batch)[best]
+    """For each phrase, the probability of NIL against its `best` row alone.
+
+    It is 0 where the phrase has that entity's name or initials, which a person should see.
+    """
+    is_named = exact_matches(batch) | (sum(map(batch.feature, _NAMING)) > 0)
+    return sigmoid(logits[batch.entity == NIL] - logits[best]) * ~is_named[best]
 
 
 def expects_descriptions(channels: Sequence[str], index: TextIndex) -> bool:
@@ -88,8 +93,9 @@ class Correction:
     output: np.ndarray
 
     def __call__(self, batch: CandidateBatch, earlier: np.ndarray) -> np.ndarray:
-        standard = (inputs(batch, self.features, earlier) - self.centre) * self.scale
-        change = standard @ self.linear + np.tanh(standard @ self.hidden + self.bias) @ self.output
+        layer = np.vstack([self.linear, self.hidden.T]) * self.scale
+        sums = layer @ inputs(batch, self.features, earlier).T - (layer @ self.centre)[:, None]
+        change = sums[0] + self.output @ np.tanh(sums[1:] + self.bias[:, None])
         return change * np.interp(batch.words / self.longest, [1, 1.5], [1, 0])
 
 
@@ -145,12 +151,17 @@ class PhraseRanker:
             for name, weights in self.weights.items()
             if from_labels or not feature_named(name).needs_labels
         ]
-        share = descriptiveness(batch)
-        logits = _EXACT_WEIGHT * exact_matches(batch)
+        for_names, for_descriptions = np.zeros((2, len(batch.phrase)))
         for (short, long), values in terms:
             if (short or long) and values.any():
-                logits += (short + (long - short) * share) * values
-        return logits
+                for_names += short * values
+                for_descriptions += long * values
+        share = descriptiveness(batch)
+        return (
+            _EXACT_WEIGHT * exact_matches(batch)
+            + for_names
+            + share * (for_descriptions - for_names)
+        )
 
     def to_json(self) -> dict[str, Any]:
         corrections = [

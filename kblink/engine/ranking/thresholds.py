@@ -16,6 +16,7 @@ _MOST_IF_ABSENT, _WANTED_IF_ABSENT, _AMPLE_COVERAGE = 0.1, 0.07, 0.85
 room for chance, where the ample share of all phrases is accepted even so."""
 _NONE_IF_ABSENT, _MOST_LOST = 0.6, 0.03
 """The share of those that should say `none`, and of all that may lose a right answer so."""
+_LEAST_SHOWN = 30
 _LEAST_NIL_SHARE = 0.25
 _LEAST_TO_WAIVE, _SLACK = 10, 0.1
 """The threshold was set with these answers among the others, so they need not meet it alone."""
@@ -32,6 +33,7 @@ def accept_threshold(
     confidence, n = calibration.confidence(present.logits[order]), np.arange(1, len(order) + 1)
     observed = np.cumsum(present.right[order]) / n + np.sqrt(precision * (1 - precision) / n)
     meets = (np.cumsum(confidence) / n >= precision) & (observed >= precision) & (confidence >= 0.5)
+    meets &= (np.diff(confidence, append=-1) != 0) & (n >= _LEAST_SHOWN)
     lowest = min(calibration.threshold, confidence[meets].min(initial=np.inf))
     if len(absent.logits):
         shares = [1 - _MOST_IF_ABSENT, 1 - _WANTED_IF_ABSENT]
