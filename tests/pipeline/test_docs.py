@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import shlex
+import shutil
 import tomllib
 from collections.abc import Sized
 from pathlib import Path
@@ -15,10 +16,13 @@ from typer.testing import CliRunner
 
 from kblink.cli import app
 from kblink.settings import declared, flatten, resolve
+from kblink.settings.profiles import PROFILES
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", "docs/workspaces.md", "docs/mapping.md", "docs/linking.md"]
 PAGES += ["docs/studies.md", "docs/operating.md", "docs/sql.md"]
+WALKTHROUGHS = {"docs/records.md": ["P04"], "docs/languages.md": ["E2", "E4", "E8"]}
+"""With the ids that their typed texts get."""
 SERVERS = ("ui", "worker")
 QUICK = ["--profile=fast", "--set=ms_lstm.enabled=true", "--set=ms_lstm.epochs=1"]
 QUICK += ["--set=holdout.share=0.5", "--set=walks.per_node=2", "--set=skipgram.dimensions=16"]
@@ -148,9 +152,32 @@ def test_the_manual_runs_from_start_to_end(tmp_path, monkeypatch):
                     run_python(code)
 
 
+@pytest.mark.parametrize("page", WALKTHROUGHS)
+def test_a_walkthrough_gives_the_answers_that_it_shows(page, place, monkeypatch):
+    monkeypatch.chdir(place.root)
+    for name in ("catalogue.csv", "energies.csv"):
+        shutil.copy(ROOT / "tests/fixtures" / name, name)
+    text, printed = (ROOT / page).read_text(), ""
+    shown = re.findall(r"^\| (.*) \| ?(.*?) ?\| ?(.*?) ?\| (P\d+) \| (\w+) \| (.*) \|$", text, re.M)
+    pl.DataFrame([row[:3] for row in shown], ["Item", "Maker", "Price"], orient="row").write_csv(
+        "orders.csv"
+    )
+    for line in re.findall(r"^kblink ((?:add|build|map) .*)", text, re.M):
+        printed = (
+            place.run(*shlex.split(line), *["--profile=fast"] * line.startswith("add")).stdout
+            or printed
+        )
+    assert re.findall(r" ([PE]\d+) ", printed) == WALKTHROUGHS[page]
+    if page == "docs/records.md":
+        answers = pl.read_parquet("matched.parquet")["match_id", "match_status", "match_evidence"]
+        assert len(shown) == 4
+        for (*_, entity, status, evidence), answer in zip(shown, answers.rows(), strict=True):
+            assert (entity, status) == answer[:2] and evidence in answer[2]
+
+
 def test_no_page_with_examples_is_left_out():
     pages = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/*.md")]
-    assert {page for page in pages if blocks(page)} == set(PAGES) - {"README.md"}
+    assert {page for page in pages if blocks(page)} == {*PAGES, *WALKTHROUGHS} - {"README.md"}
 
 
 def test_the_settings_page_gives_each_setting_its_defaults_and_meaning():
@@ -163,7 +190,7 @@ def test_the_settings_page_gives_each_setting_its_defaults_and_meaning():
         settings = resolve({"sources": ["kb.csv"], "profile": profile}).model_dump(mode="json")
         return dict(flatten(settings)) | {"sources": None, "profile": "default"}
 
-    usual, profiles = defaults("default"), {name: defaults(name) for name in ("fast", "paper")}
+    usual, profiles = defaults("default"), {name: defaults(name) for name in PROFILES}
     expected = []
     for key, field in declared():
         others = [f"{n}: {written(p[key])}" for n, p in profiles.items() if p[key] != usual[key]]
