@@ -30,6 +30,7 @@ _HELD = (
     "same_initials",
     "same_stems",
     "same_content",
+    "legal_form_differs",
     "undescribed",
 )
 """Too few phrases here have them, or one KB would set their weight."""

@@ -107,8 +107,7 @@ class Answerer:
         branch = self.entities.branch(under) if under and self.entities.meant_by(under) else None
         for at, query in enumerate(queries):
             if not (
-                decision := decisions.on(query, self.engine.named)
-                or self._on_text(query, decisions)
+                decision := decisions.on(query, self.engine.named) or self._wider(query, decisions)
             ):
                 continue
             answer, allowed = answers[at], self._allowed(query, branch)
@@ -130,15 +129,14 @@ class Answerer:
         is_nil_phrase = not decision.entity_ids and decision.start is None
         return sorted(self.engine.named(decision.text)) if is_nil_phrase else []
 
-    def _on_text(self, query: Query, decisions: Decisions) -> Decision | None:
-        """For a row with attributes, a decision on its text alone, unless they speak against it."""
-        found = query.attributes and decisions.on(query._replace(attributes=()), self.engine.named)
+    def _wider(self, query: Query, decisions: Decisions) -> Decision | None:
+        """A decision that was made with fewer attributes, unless the others speak against it."""
+        found = query.attributes and decisions.on_fewer_attributes(query, self.engine.named)
         if not found:
             return None
+        others = tuple(pair for pair in query.attributes if pair[0] not in dict(found.attributes))
         meant = [now for entity_id in found.entity_ids for now in self.entities.current(entity_id)]
-        return (
-            found if meant and not any(self.engine.differs(query, each) for each in meant) else None
-        )
+        return found if meant and not any(self.engine.differs(others, e) for e in meant) else None
 
     def _decided_links(
         self, query: Query, found: list[Link], decisions: Decisions, under: str | None, top: int

@@ -12,6 +12,7 @@ from kblink.results import Assertion
 from kblink.text.assertion import AssertionReader
 from kblink.text.cell_words import cell_words
 from kblink.text.cells import Cell, Kind
+from kblink.text.normal_forms import same_text
 from kblink.text.spans import Span
 
 Predict = Callable[[Sequence[Span], int], list[Prediction]]
@@ -36,9 +37,9 @@ class CellReader:
         phrases = list(map(_as_one, texts, wholes))
         untidy: dict[tuple[str, Span], ListReader | None] = {}
         for at, (text, span, whole) in enumerate(zip(texts, spans, wholes, strict=True)):
-            if whole.is_named or whole.shares_a_code or not span.text or (text, span) in untidy:
+            if whole.is_named or not span.text or (text, span) in untidy:
                 continue
-            is_placeholder = self._is_placeholder(span)
+            is_placeholder = self._is_placeholder(span) and not whole.shares_a_code
             cell = None if is_placeholder else self._list_reader(text, span, whole)
             if is_placeholder or (cell and _has_only_details(cell.reader)):
                 phrases[at] = _as_one(text, PLACEHOLDER)
@@ -65,16 +66,22 @@ class CellReader:
         return all(a.form != Form.TEXT for s in spellings for a in equal_aliases(self._index, s))
 
     def _list_reader(self, text: str, span: Span, whole: Prediction) -> ListReader | None:
-        is_record = bool(self._index.entities.attribute_kinds)  # Its commas part no concepts.
-        if (is_record or cell_words().is_plain(text.strip(" "))) and not self._assertions().cues(
-            text
-        ):
+        if whole.shares_a_code or self._index.entities.attribute_kinds:
+            if not self._has_outer_cue(text, whole):  # It is one record, whatever its commas.
+                return None
+        elif cell_words().is_plain(text.strip(" ")) and not self._assertions().cues(text):
             return None
         if (cell := self._cell(text)).is_tidy():
             return None
         reader = ItemReader(cell, span, self._index, self._assertions())
         reader.predictions[cell.as_typed(cell.whole).text] = whole
         return ListReader(reader)
+
+    def _has_outer_cue(self, text: str, whole: Prediction) -> bool:
+        """Whether a text has a cue that no name of its best entity has, as "& Sons" may."""
+        cues = [same_text(text[start:end]) for start, end in self._assertions().cues(text)]
+        names = self._index.names_of(next(iter(whole.scores))) if cues and whole.scores else []
+        return any(all(f" {cue} " not in f" {same_text(name)} " for name in names) for cue in cues)
 
     def _cell(self, text: str) -> Cell:
         text = text[: len(text) - len(text.lstrip()) + _LONGEST_CELL]

@@ -7,7 +7,7 @@ from kblink.results import Attributes, Query
 from kblink.tables.columns import column_key
 from kblink.text.folding import accented_letters, plain_punctuation
 from kblink.text.normal_forms import same_text
-from kblink.text.values import numbers_in, squeezed
+from kblink.text.values import numbers_in, text_key
 from kblink.workspace.decisions import Decision
 
 Subject = tuple[str, str, int | None, int | None, Attributes]
@@ -26,7 +26,7 @@ def _plain(value: str) -> str:
     """A value as it stays when a spreadsheet saves it: "12.50" is 12.5."""
     numbers = numbers_in(value) if not any(map(str.isalpha, value)) else ()
     is_amount = numbers and abs(numbers[0]) < 1e15
-    return f"{numbers[0]:.15g}" if is_amount else squeezed(value)
+    return f"{numbers[0]:.15g}" if is_amount else text_key(value)
 
 
 class Decisions:
@@ -36,11 +36,13 @@ class Decisions:
         """Every answer that a subject has had, be it in force or replaced."""
         self._loosely: dict[tuple[str, str, Attributes], Decision] = {}
         self._spans: dict[str, dict[Subject, Decision]] = defaultdict(dict)
+        self._attribute_sets: set[tuple[str, ...]] = set()
         for decision in history:
             subject = subject_of(decision)
             self.in_force[subject] = decision
             self.made.add((subject, tuple(decision.entity_ids)))
             if decision.start is None:
+                self._attribute_sets.add(tuple(name for name, _ in subject[4]))
                 self._loosely[same_text(subject[0]), subject[1], subject[4]] = decision
             else:
                 self._spans[plain_punctuation(decision.text)][subject] = decision
@@ -60,6 +62,17 @@ class Decisions:
                 has_its_accents = accented_letters(found.text) == accented_letters(text)
                 if has_its_accents or named(found.text) in (set(), named(text)):
                     return found
+        return None
+
+    def on_fewer_attributes(
+        self, query: Query, named: Callable[[str], set[str]]
+    ) -> Decision | None:
+        """The decision on a phrase with only some of its attributes: as many as possible."""
+        for names in sorted(self._attribute_sets, key=lambda names: (-len(names), names)):
+            some = tuple(pair for pair in query.attributes if column_key(pair[0]) in names)
+            is_fewer = len(some) == len(names) < len(query.attributes)
+            if is_fewer and (found := self.on(query._replace(attributes=some), named)):
+                return found
         return None
 
     def on_mentions(self, query: Query) -> list[Decision]:

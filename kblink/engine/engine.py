@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from kblink.engine.recognition.recogniser import Recogniser
 
 _NAMES = frozenset(NAMES) - {"retired"}
+_IN_DOUBT = 0.5
 _MODELS: dict[Task, str] = {"map": "mapper", "link": "k_ned"}
 
 
@@ -78,6 +79,8 @@ class Engine:
             for query, span, phrase in zip(queries, spans, phrases, strict=True):
                 stale = query.candidates and candidate_problems(query.candidates, self.entities)
                 notes = [_read_as(span), *(stale or ())]
+                if query.attributes and phrase.whole.prediction.confidence < _IN_DOUBT:
+                    notes += self.phrases.requirements(span)
                 matches.append(decide_phrase(phrase, self.entities, top, self.release, notes))
             return matches
 
@@ -136,14 +139,14 @@ class Engine:
             found = self.index.shared(AliasIndex).find(text, _NAMES, frozenset([Form.TEXT]))
         return {self.entities.ids[alias.entity] for alias in found}
 
-    def differs(self, query: Query, entity_id: str) -> bool:
+    def differs(self, attributes: tuple[tuple[str, str], ...], entity_id: str) -> bool:
         """Whether an entity's attributes are not those that a row gives."""
         from kblink.engine.channels.attributes import Attributes
 
         with self._running("map"):
             is_compared = bool(self.entities.attribute_kinds)
             entity = self.entities.number[entity_id]
-            return is_compared and self.index.shared(Attributes).differs(query.attributes, entity)
+            return is_compared and self.index.shared(Attributes).differs(attributes, entity)
 
     @cached_property
     def index(self) -> TextIndex:

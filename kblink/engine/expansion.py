@@ -1,7 +1,8 @@
-"""Spelling out a phrase's shorthand and clipped words before it is looked up."""
+"""Rewriting a phrase before it is looked up: shorthand, clipped words, umlauts and prefixes."""
 
 import re
 from functools import cached_property
+from unicodedata import normalize
 
 from kblink.engine.channels.exact import equal_aliases
 from kblink.index.aliases import Form
@@ -11,9 +12,11 @@ from kblink.kb.texts import LABEL
 from kblink.text.folding import fold, plain_punctuation
 from kblink.text.frequency import common_words
 from kblink.text.language import ENGLISH
+from kblink.text.tokens import normal_words
 
 _WORD = re.compile(r"(?<![\w.@])([^\W\d_]{2,})(\.(?![^\W\d_]{1,3}\b(?!\.))|\b)")
 _MAY_BE_CLIPPED = re.compile(rf"\.|\b(?:{'|'.join(ENGLISH.clippings)})\b")
+_DIGRAPH, _WITH_A_DIGRAPH = re.compile("(?i)([aou])e"), re.compile(r"(?i)\b\w*[aou]e\w+")
 _SHORTEST_START = 3
 _ORDINARY, _ORDINARY_AT_THE_END = 4.5, 3.0
 """A word of this Zipf frequency is whole, and the full stop after it ends a sentence."""
@@ -29,6 +32,8 @@ class Expander:
         longest_first = sorted(map(plain_punctuation, shorthand), key=len, reverse=True)
         choices = "|".join(map(_pattern, longest_first))
         self._shorthand = re.compile(rf"(?<!\w['-])(?:{choices})") if shorthand else None
+        prefixes = "|".join(index.analyser.negating_prefixes)
+        self._prefixed = re.compile(rf"(?i)\b({prefixes})[- ](\w{{4,}})")
 
     def __call__(self, text: str) -> str:
         expanded = text
@@ -38,9 +43,14 @@ class Expander:
         has_shorthand = expanded != text
         if _MAY_BE_CLIPPED.search(expanded.lower()):
             expanded = " ".join(_WORD.sub(self._unclipped, expanded).split())
+        if self._has_umlauts:
+            expanded = _WITH_A_DIGRAPH.sub(self._with_umlauts, expanded)
+        expanded = self._prefixed.sub(self._joined, expanded)
         if expanded == text:
             return text
         equal = equal_aliases(self._index, text)
+        if not has_shorthand and equal_aliases(self._index, expanded):
+            equal = [alias for alias in equal if alias.form == Form.TEXT]
         if has_shorthand:
             equal = [a for a in equal if a.kind in (LABEL, "own") and a.form == Form.TEXT]
         return text if equal else expanded
@@ -52,6 +62,21 @@ class Expander:
     @cached_property
     def _speller(self) -> Speller:
         return self._index.shared(Speller)
+
+    @cached_property
+    def _has_umlauts(self) -> bool:
+        return bool(self._index.entities.table["name"].str.contains("[äöüÄÖÜ]").any())
+
+    def _joined(self, found: re.Match[str]) -> str:
+        """The words "non-renewable" as one, if the KB has that."""
+        word = found[1] + found[2]
+        return word if all(map(self._speller.uses, normal_words(word))) else found[0]
+
+    def _with_umlauts(self, found: re.Match[str]) -> str:
+        """The word "Mueller" as "Müller", if the KB has only that."""
+        spelt = _DIGRAPH.sub(lambda pair: normalize("NFC", f"{pair[1]}\u0308"), found[0])
+        uses = [sum(map(self._speller.uses, normal_words(word))) for word in (found[0], spelt)]
+        return spelt if uses[1] and not uses[0] else found[0]
 
     def _unclipped(self, found: re.Match[str]) -> str:
         written, word, stop = found[1], fold(found[1]), found[2]
@@ -68,7 +93,7 @@ class Expander:
         return (long if written.islower() else long.capitalize()) + " " * is_joined
 
     def _completed(self, word: str, is_last: bool) -> str | None:
-        if len(word) < _SHORTEST_START or word in ENGLISH.legal_forms:
+        if len(word) < _SHORTEST_START or word in ENGLISH.any_legal_forms:
             return None
         if not (long := self._speller.completed(word)):
             return None

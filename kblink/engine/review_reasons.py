@@ -11,8 +11,10 @@ from kblink.kb.entities import Entities
 
 SIGN_DIFFERS, ATTRIBUTE_DIFFERS = "the sign differs", "an attribute differs"
 NUMBERS_DIFFER = "the numbers or letters differ"
-WAIVABLE = ATTRIBUTE_DIFFERS, NUMBERS_DIFFER
+OTHER_CODES, NO_WORD = "it has another entity's code too", "no word of its name matches"
+WAIVABLE = ATTRIBUTE_DIFFERS, NUMBERS_DIFFER, OTHER_CODES, NO_WORD
 """Some data has these in right answers as often as in wrong ones, as labels may show."""
+_LIKENESSES = "characters_any", "encoder_any", "same_initials"
 _WHOLE = 0.999
 _LIKELY, _NEAR_CERTAIN = 0.5, 0.85
 _CLOSE_TO_A_LABEL = 0.8
@@ -73,10 +75,16 @@ def mismatches(
     in_name, in_phrase = (batch.features[f] > _WHOLE for f in ("phrase_in_name", "name_in_phrase"))
     within = in_name & ~in_phrase
     general = within[best] & ((batch.total(within)[best] > 1) | (batch.words[best] == 1))
+    likeness = np.max([batch.feature(name)[best] for name in _LIKENESSES], axis=0)
+    is_only_a_code = batch.feature("phrase_in_record")[best] > _NEAR_CERTAIN
+    is_unlike = (likeness < _LIKELY) & ~has("words_names") & ~is_only_a_code
     letterless = np.array([not any(map(str.isalpha, text)) for text in texts])
     return {
         "the text has no letters": unlabelled & letterless & ~has(SAME_CODE),
         ATTRIBUTE_DIFFERS: has(CONFLICT),
+        OTHER_CODES: unlabelled & (batch.total(batch.feature(SAME_CODE) >= IDENTIFYING)[best] > 1),
+        NO_WORD: unlabelled & (has(SUPPORT) | has(SAME_CODE)) & is_unlike,
+        "the legal form differs": unlabelled & has("legal_form_differs"),
         "only its initials match": unnamed & has("same_initials") & (batch.words[best] == 1),
         "the sides or numbers are in another order": unnamed & has("order_differs"),
         "it says the opposite": reworded & (has("opposite") | has("prefix_differs")),

@@ -14,7 +14,7 @@ from kblink.index.matrices import map_matrix, store_matrix
 from kblink.kb.entities import Entities
 from kblink.kb.model import IS_A
 from kblink.kb.texts import DESCRIPTIONS, IN_GRAPH, LABEL, NAMES, SYNONYMS
-from kblink.text.analysis import Analyser, analyser_for
+from kblink.text.analysis import Analyser, analyser_for, are_companies
 from kblink.text.tokens import NormalWords, normal_words
 from kblink.workspace.files import read_parquet
 from kblink.workspace.vocabulary import Vocabulary
@@ -82,7 +82,7 @@ class TextIndex:
 
     @cached_property
     def analyser(self) -> Analyser:
-        return analyser_for(self.vocabulary.languages.tags)
+        return analyser_for(self.vocabulary.languages.tags, are_companies(self.entities.names))
 
     @cached_property
     def entity(self) -> np.ndarray:

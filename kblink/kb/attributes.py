@@ -18,7 +18,7 @@ _SAMPLE = 2000
 _NEARLY_ALL, _MOST = 0.9, 0.5
 
 
-def with_kinds(values: pl.DataFrame, declared: Sequence[str]) -> pl.DataFrame:
+def with_kinds(values: pl.DataFrame, names: Sequence[str], declared: Sequence[str]) -> pl.DataFrame:
     """The values that say something, each with its attribute's kind. `declared` overrules that."""
     values = values.with_columns(pl.col("value").str.strip_chars())
     values = values.filter(
@@ -27,7 +27,7 @@ def with_kinds(values: pl.DataFrame, declared: Sequence[str]) -> pl.DataFrame:
     values = values.unique().sort("attribute", "entity_id", "value")
     kinds = {str(name): kind_of(group["value"]) for (name,), group in values.group_by("attribute")}
     for name, _, kind in (entry.rpartition("=") for entry in declared):
-        kinds[attribute_named(name, sorted(kinds))] = kind  # type: ignore[assignment]
+        kinds[attribute_named(name, names)] = kind  # type: ignore[assignment]
     kind_column = pl.col("attribute").replace_strict(kinds, return_dtype=pl.String)
     return values.with_columns(kind=kind_column if kinds else None).cast(ATTRIBUTES)
 

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import langcodes
 import polars as pl
 
+from kblink.errors import KblinkError
 from kblink.kb.languages import base
 from kblink.text.identification import identify_language
 
@@ -36,6 +38,8 @@ def choose_languages(
     names: pl.DataFrame, kept: Sequence[str], input_language: str | None
 ) -> tuple[Languages, str]:
     """The languages of a `names` table, and in words how they were found."""
+    if input_language and not langcodes.tag_is_valid(base(input_language)):
+        raise KblinkError(f"{input_language!r} is no language tag. Give one such as de or pt-BR.")
     least = _LEAST_SHARE * names["entity_id"].n_unique()
     names = names.with_columns(pl.col("language").str.replace("[-_].*", "").str.to_lowercase())
     counts = names.group_by("language").agg(pl.col("entity_id").n_unique())
@@ -43,7 +47,7 @@ def choose_languages(
     tags, origins = [], []
     for tag in counts.filter(pl.col("entity_id") >= least)["language"]:
         if tag:
-            found, origin = [tag], "its tags"
+            found, origin = [base(tag)], "its tags"
         elif kept:
             found, origin = [base(kept[0])], "--language"
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import get_args
 
+import langcodes
 import polars as pl
 
 from kblink.errors import KblinkError
@@ -13,8 +14,13 @@ _NAME_KINDS = pl.Enum(get_args(NameKind))
 
 
 def base(tag: str) -> str:
-    """The language without its region or script: `en` for `en-US`."""
-    return tag.lower().replace("_", "-").partition("-")[0]
+    """The language without its region or script: `en` for `en-US` and for `eng`."""
+    language = tag.lower().replace("_", "-").partition("-")[0]
+    return (
+        langcodes.standardize_tag(language)
+        if len(language) == 3 and language.isalpha()
+        else language
+    )
 
 
 def choose_names(names: pl.DataFrame, builder: Builder) -> pl.DataFrame:

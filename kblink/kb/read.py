@@ -79,7 +79,7 @@ def read_kb(
         builder.skip("entities outside the roots", len(whole.entities) - len(kb.entities))
     counts = dict(sorted(builder.skipped.items()))
     values = builder.attributes.collect().join(kb.entities, "entity_id", "semi")
-    attributes = with_kinds(values, options.attribute_kinds)
+    attributes = with_kinds(values, options.attributes, options.attribute_kinds)
     for name in sorted({*options.attributes} - {*attributes["attribute"]}):
         builder.warn(f"The attribute {name!r} has no values, so it is not compared.")
     return Ingested(kb, attributes, format, counts, builder.warnings, builder.notices)

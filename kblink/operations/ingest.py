@@ -48,6 +48,7 @@ def with_vocabulary(
             problem = f"{synonyms.name}: the KB lacks {len(unknown):,} ids, such as {unknown[0]!r}."
             if not usable:
                 raise KblinkError(f"{problem} Write them as the KB does: {kb.entities[0, 0]!r}.")
+            chosen["synonyms of your own"] += f", without {len(unknown):,} ids that the KB lacks"
             warnings = [*warnings, problem]
     if kinds := dict(ingested.attributes["attribute", "kind"].unique(maintain_order=True).rows()):
         chosen["attributes"] = ", ".join(f"{name} ({kind})" for name, kind in kinds.items())

@@ -99,7 +99,7 @@ class Adaptation(Section):
 
     enabled: bool = True
     """Use the encoder at all."""
-    epochs: NonNegativeInt = 2
+    epochs: NonNegativeInt = 5
     """The most passes over the pairs. 0 uses the encoder as it was pretrained."""
     max_tokens: NonNegativeInt = 300_000
     """A budget of training tokens. A core gets through 1,000 a second. A GPU's budget is larger."""

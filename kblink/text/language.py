@@ -40,6 +40,12 @@ class Language:
         self.general_words, self.legal_forms = (
             frozenset(data[name].split()) for name in ("general_words", "legal_forms")
         )
+        self.any_legal_forms = self.legal_forms.union(data["ambiguous_legal_forms"].split())
+        self.units: dict[str, tuple[str, float]] = {
+            unit: (base, factor)
+            for base, own in data["units"].items()
+            for unit, factor in own.items()
+        }
         self.clippings: dict[str, str] = data["clippings"]
         self.conjunctions: list[str] = data["conjunctions"].split()
         self.ordinal = regex.compile(rf"(\d+)(?:{'|'.join(data['ordinal_suffixes'].split())})")

@@ -10,7 +10,8 @@ from kblink.system.memory import CACHE_SIZE
 from kblink.text.folding import fold, singular
 from kblink.text.language import ENGLISH, word_list
 
-_SHORTEST_AGENT = 6
+_SHORTEST_AGENT = 4
+_IN_SNOWBALL = {"nb": "no", "nn": "no"}
 _QUALIFIER = regex.compile(r"(?<=\S)\s*[(（][^()（）]*[)）]$")
 
 
@@ -51,7 +52,7 @@ def stems(words: list[str], language: str) -> list[str]:
             w.removesuffix(ending) if len(w) >= len(ending) + _SHORTEST_AGENT else w for w in words
         ]
     try:
-        return Stemmer.Stemmer(language, 0).stemWords(words)
+        return Stemmer.Stemmer(_IN_SNOWBALL.get(language, language), 0).stemWords(words)
     except KeyError:
         return words
 

@@ -6,9 +6,10 @@ from kblink.text.folding import fold
 
 _MISSING = frozenset(["", "n/a", "#n/a", "nan", "null", "none", "unknown"])
 _SEPARATORS = regex.compile(r"[^\p{L}\p{N}]+")
+_UNTELLING = regex.compile(r"(?!(?<=\d)[.,]\d|^-\d|[-+#]+$)[^\p{L}\p{N}]")
 _AMOUNT = regex.compile(
     r"(?:\p{Lu}{1,3} ?)?(?P<sign>[-−]?)\p{Sc}? ?(?P<digits>[.,]?\d(?:[\d.,'’ \u00a0\u202f]*\d)?)"
-    r"(?P<exponent>[eE][-+]?\d{1,2})?(?:[.,]-?)? ?(?:\p{Sc}|%|\p{L}{1,3}\.?)?"
+    r"(?P<exponent>[eE][-+]?\d{1,2})?(?:[.,]-?)? ?(?:\p{Sc}|%|(?P<unit>\p{L}{1,3})\.?)?"
 )
 _THOUSANDS = regex.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*")
 _LONGEST_NUMBER = 40
@@ -22,6 +23,17 @@ def is_missing(value: str) -> bool:
 def squeezed(value: str) -> str:
     """A value's letters and digits, so that "KX-TG6700B" equals "kxtg6700b"."""
     return _SEPARATORS.sub("", fold(value))
+
+
+def text_key(value: str) -> str:
+    """As `squeezed`, but with signs and decimal points: "A+" is not "A-", nor "1.5 l" "15 l"."""
+    return _UNTELLING.sub("", fold(value).strip()).replace(",", ".")
+
+
+def unit_in(value: str) -> str:
+    """The letters after a cell's number."""
+    found = len(value) <= _LONGEST_NUMBER and _AMOUNT.fullmatch(value.strip())
+    return (found["unit"] or "").lower() if found else ""
 
 
 def numbers_in(value: str) -> tuple[float, ...]:

@@ -35,6 +35,9 @@ def build_texts(step: Step) -> Summary:
     kb = KnowledgeBase.load(step.inputs["entities"])
     entities = Entities(kb.entities, kb.edges)
     labels = phrase_labels(Labels.load(step.inputs["labels"]))
+    # A label of one namesake, by its attributes, says nothing of what the name alone means.
+    is_name = pl.col("text").str.to_lowercase().is_in(kb.names["text"].str.to_lowercase().implode())
+    labels = labels.filter(pl.col("attributes").is_null() | ~is_name)
     spellings = [
         sorted({text, expand_abbreviations(text, context or "")})
         for text, context in labels["text", "context"].iter_rows()

@@ -40,7 +40,7 @@ def test_the_version_is_raised_with_any_change_of_the_keys():
     languages = sorted((files("kblink.text") / "languages").glob("??.toml"))
     lists = b"".join(path.read_bytes() for path in languages)
     digest = hashlib.sha256(json.dumps(keyed).encode() + lists).hexdigest()[:12]
-    assert (VERSION, digest) == (2, "a4e9c5035ecb")
+    assert (VERSION, digest) == (3, "c6bdee3ecd2d")
 
 
 def test_an_older_index_is_made_again_once(built, copied, caplog):

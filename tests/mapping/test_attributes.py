@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from kblink import KblinkError
+from kblink.index.attributes import AttributeIndex
 from kblink.kb.attributes import kind_of
 from kblink.text.values import numbers_in
 
@@ -86,6 +87,54 @@ def test_a_name_whose_attribute_differs_is_not_accepted(kb):
     assert 'Brand differs ("Tessel" against "Halden Ltd")' in match.match_evidence
 
 
+@pytest.mark.parametrize(
+    ("text", "attributes"),
+    [
+        ("no wireless mouse M-185X", {}),
+        ("wireless mouse M-185X and laser printer LP-3000N", {}),
+        ("wireless doorbell", {"brand": "Norvo", "price": "15"}),
+        ("drum for LP-3000N", {"brand": "Tessel"}),
+        ("laser printer", {"model": "LP-3001N"}),
+    ],
+)
+def test_agreeing_attributes_and_codes_do_not_get_another_thing_accepted(kb, text, attributes):
+    assert kb.map(text, attributes=attributes).match_status != "accept"
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "own", "verdict"),
+    [
+        ("number", "0.5 l", "500 ml", "equal"),
+        ("number", "5 ml", "5 l", "other"),
+        ("number", "10A", "10B", "other"),
+        ("number", "5", "5 kg", "equal"),
+        ("number", "1234567", "1234568", "close"),
+        ("text", "15 litres", "1.5 litres", "close"),
+        ("text", "A+", "A-", "other"),
+        ("text", "male", "female", "other"),
+        ("text", "Royal", "Royal Consumer", "close"),
+        ("code", "kx tg67", "KX-TG67", "equal"),
+    ],
+)
+def test_values_are_compared_as_what_they_are(kind, given, own, verdict):
+    index = AttributeIndex(kind, [(0, own)])
+    likeness = index.likeness(index.read(given)[0], index.of_entity[0][0])
+    assert (
+        "equal" if likeness == 1 else "close" if index.is_close(likeness) else "other"
+    ) == verdict
+
+
+def test_deciding_one_namesake_leaves_the_others_alone(own):
+    own.run(
+        "review", "shop", own.write("decided.csv", f"text,brand,entity_id\n{KETTLE},Halden,P03\n")
+    )
+    own.run("build", "--force")
+    kb = own.open("shop")
+    assert kb.map(KETTLE).match_status == "review"
+    assert answer(kb.map(KETTLE, attributes={"brand": "Brightwell"})) == ("P04", "accept")
+    assert "decided" in kb.map(KETTLE, attributes={"brand": "halden", "price": 34.4}).match_evidence
+
+
 def test_a_required_attribute_rules_entities_out(own):
     own.run("add", "shop", "--require", "brand")
     own.run("build", "--force")
@@ -94,6 +143,8 @@ def test_a_required_attribute_rules_entities_out(own):
         entry["id"] for entry in kb.map("steam iron", attributes={"brand": "Tessel"}).match_ranking
     }
     assert ranked <= {"P05", "P06", "P11"}
+    unknown = kb.map("steam iron", attributes={"brand": "Acme"})
+    assert 'Brand must be "Acme", which no entity has' in unknown.match_evidence
     assert answer(kb.map("steam iron")) == ("P10", "accept")
 
 

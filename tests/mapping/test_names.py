@@ -4,10 +4,12 @@ import pytest
 
 from kblink import KblinkError
 
-NAMES = """University of Arden; Arden; Arden Institute of Technology; University of Calder, Brindley;
+NAMES = """University of Arden; Arden; Arden Institute of Technology;
+University of Calder, Brindley;
 Department of Transport; Halden Tools GmbH; Norvo Ltd; Jane Quillfeather; Society of Glass Blowers;
 Renewable energy; Nonrenewable energy; Reversible jacket; Irreversible damage; Phone KX-TG6700B;
-Phone KX-TG6704B; Knee pain; Left knee pain; Right knee pain; Ear pain; MS; Multiple sclerosis"""
+Phone KX-TG6704B; Knee pain; Left knee pain; Right knee pain; Ear pain; MS; Multiple sclerosis;
+Müller und Söhne; Miller & Sons Ltd"""
 ACHES = "Back", "Stomach", "Muscle", "Neck"
 OWN = """text;entity_id;expansion
 the blowers;X:8;
@@ -42,6 +44,9 @@ def kb(made):
         ("Arden Inst. of Technol.", "Arden Institute of Technology"),
         ("Halden Tools", "Halden Tools GmbH"),
         ("NORVO LIMITED", "Norvo Ltd"),
+        ("Mueller und Soehne", "Müller und Söhne"),
+        ("Miller & Sons Limited", "Miller & Sons Ltd"),
+        ("non-renewable energy", "Nonrenewable energy"),
         ("ear ache", "Ear pain"),
         ("the blowers", "Society of Glass Blowers"),
         ("L kn pain", "Left knee pain"),
@@ -70,6 +75,16 @@ def test_these_rank_first(kb, text, name):
 def test_initials_alone_and_a_negating_prefix_are_left_to_a_person(kb):
     assert kb.map("AIT").match_status == "review"
     assert kb.map("reversible damage").match_status != "accept"
+
+
+def test_another_legal_form_is_left_to_a_person(kb):
+    match = kb.map("Norvo GmbH")
+    assert (match.match_name, match.match_status) == ("Norvo Ltd", "review")
+
+
+@pytest.mark.parametrize("text", ["Headache Ag", "insomnia, limited", "Fever 5 kg"])
+def test_outside_a_kb_of_companies_such_words_are_no_legal_forms(built, text):
+    assert "a variant of" not in built.open().map(text).match_evidence
 
 
 def test_the_evidence_shows_what_was_spelt_out(kb):

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from kblink.engine.channels.base import Channel, Feature, Retrieved, first_distinct, texts_of
-from kblink.index.attributes import AttributeIndex, Value, likeness
+from kblink.index.attributes import AttributeIndex, Value
 from kblink.index.pairs import Pairs
 from kblink.index.texts import TextIndex
 from kblink.index.words import Weighted, WordIndex, word_matrix
@@ -21,15 +21,15 @@ SUPPORT, CONFLICT, EXCLUDED = "attributes_support", "attributes_conflict", "attr
 whether that of a required attribute is not the same."""
 
 _SHARED = "attributes_shared"
-"""The mean support of a phrase's candidates. What they all have says nothing against NIL."""
+"""The most that a phrase's candidates gain by attributes other than codes. An entity that the KB
+lacks would have that city or brand too, so it says little against NIL."""
 _FILE = "attributes.json"
 _MOST_SEARCHED = 3000
 """A value that more entities have brings in no candidates, unless it is required."""
-_EQUAL, _UNLIKE = 0.999, 0.5
 _COMPARISONS = ("equal", "alike", "differs", "in_text", "other_in_text")
 _WEIGHTS: dict[AttributeKind, tuple[float, ...]] = {
     "code": (2.0, 1.5, -0.5, 2.0, -0.3),
-    "number": (1.0, 0.7, -1.0, 0.5, 0.0),
+    "number": (1.0, 0.7, -1.0, 2.0, -1.0),
     "text": (1.5, 1.0, -2.0, 2.0, -1.0),
 }
 
@@ -55,7 +55,7 @@ class Prepared(NamedTuple):
 class Attributes(Channel):
     name = "attributes"
     features: ClassVar = dict.fromkeys([SUPPORT, CONFLICT, EXCLUDED], Feature(0.0, 0.0))
-    features[_SHARED] = Feature(-2.0, -2.0, needs_labels=True)
+    features[_SHARED] = Feature(-0.85, -0.85, needs_labels=True)
     features |= {
         f"{kind}_{comparison}:": Feature(weight, weight, needs_labels=True)
         for kind, weights in _WEIGHTS.items()
@@ -97,7 +97,7 @@ class Attributes(Channel):
         for name, attribute in self._attributes.items():
             for at, (given, in_text) in enumerate(prepared.said[name]):
                 most = np.inf if given and name in self._required else _MOST_SEARCHED
-                values = given or (in_text if attribute.kind != "number" else [])
+                values = given or [value for value in in_text if value.key]
                 groups = [attribute.entities.get(value, []) for value in values]
                 entity = np.array([e for group in groups if len(group) <= most for e in group], int)
                 phrase = np.full(len(entity), at)
@@ -109,41 +109,53 @@ class Attributes(Channel):
 
     def featurize(self, prepared: Prepared, pairs: Pairs) -> dict[str, np.ndarray]:
         both = list(zip(pairs.phrase.tolist(), pairs.entity.tolist(), strict=True))
-        features = {name: np.zeros(len(pairs)) for name in (SUPPORT, CONFLICT, EXCLUDED)}
+        features = {name: np.zeros(len(pairs)) for name in (SUPPORT, CONFLICT, EXCLUDED, _SHARED)}
         for name, attribute in self._attributes.items():
             rows = [_compared(attribute, prepared.said[name][at], entity) for at, entity in both]
-            columns = np.array(rows, dtype=float).reshape(-1, len(_COMPARISONS)).T
-            features |= dict(zip(attribute_features({name: attribute.kind}), columns, strict=True))
-            equal, alike, differs, in_text, other_in_text = columns
+            table = np.array(rows, dtype=float).reshape(-1, len(_COMPARISONS))
+            features |= dict(zip(attribute_features({name: attribute.kind}), table.T, strict=True))
+            equal, alike, differs, in_text, other_in_text = table.T
             is_given, is_equal = alike + differs > 0, equal > 0
             is_found = (in_text > 0) & ~is_given
             features[SUPPORT] += is_equal + alike - differs + is_found - other_in_text
-            features[CONFLICT] += differs > (_EQUAL if attribute.kind == "number" else _UNLIKE)
+            features[CONFLICT] += is_given & ~attribute.is_close(alike)
             features[EXCLUDED] += is_given & ~is_equal & (name in self._required)
-        shared = np.bincount(pairs.phrase, np.maximum(features[SUPPORT], 0))
-        return features | {_SHARED: shared[pairs.phrase] / np.bincount(pairs.phrase)[pairs.phrase]}
+            features[_SHARED] += (attribute.kind != "code") * table @ _WEIGHTS[attribute.kind]
+        most = np.zeros(len(prepared.phrases))
+        np.maximum.at(most, pairs.phrase, features[_SHARED])
+        return features | {_SHARED: most[pairs.phrase]}
 
     def differs(self, attributes: Iterable[tuple[str, str]], entity: int) -> bool:
-        """Whether an entity has another value than any that a row gives."""
+        """Whether an entity's value is plainly not a row's, or is not equal to a required one."""
         for name, value in attributes:
             if each := self._attributes.get(name):
                 equal, alike, differs, *_ = _compared(each, _Said(each.read(value), []), entity)
-                if alike + differs and not equal:
+                if alike + differs and not (
+                    equal if name in self._required else each.is_close(alike)
+                ):
                     return True
         return False
+
+    def requirements(self, phrase: Span) -> list[str]:
+        """What a row's required attributes rule out, in words."""
+        said = []
+        for name, value in phrase.attributes:
+            if name in self._required and (each := self._attributes.get(name)):
+                is_known = any(given in each.entities for given in each.read(value))
+                said.append(f'{name} must be "{value}"' + ", which no entity has" * (not is_known))
+        return said
 
     def remark(self, prepared: Prepared, pairs: Pairs) -> Iterator[tuple[int, str]]:
         for at, (phrase, entity) in enumerate(zip(pairs.phrase, pairs.entity, strict=True)):
             row = dict(prepared.phrases[phrase].attributes)
             for name, attribute in self._attributes.items():
-                equal, alike, differs, in_text, _ = _compared(
-                    attribute, prepared.said[name][phrase], entity
-                )
-                own = "|".join(attribute.written.get(entity, ()))
+                said = prepared.said[name][phrase]
+                equal, alike, differs, in_text, _ = _compared(attribute, said, entity)
+                own = "|".join(value.written for value in attribute.of_entity.get(entity, ()))
                 if equal:
                     yield at, f'{name} agrees ("{own}")'
                 elif alike or differs:
-                    how = "is close" if differs <= _UNLIKE else "differs"
+                    how = "is close" if attribute.is_close(alike) else "differs"
                     yield at, f'{name} {how} ("{row[name]}" against "{own}")'
                 elif in_text:
                     yield at, f'its {name} "{own}" is in the text'
@@ -153,9 +165,13 @@ def _compared(attribute: AttributeIndex, said: _Said, entity: int) -> tuple[floa
     """The `_COMPARISONS` of a row with an entity. A value that either lacks is no evidence."""
     if not (own := attribute.of_entity.get(entity)) or not any(said):
         return 0.0, 0.0, 0.0, 0.0, 0.0
-    in_text = max([0.5 + attribute.rarity(v) / 2 for v in own if v in said.in_text], default=0.0)
+    # A bare number in a text is seldom this attribute's.
+    found = [value for value in own if value in said.in_text]
+    in_text = max([(1 + attribute.rarity(v)) / (2 if v.key else 8) for v in found], default=0.0)
     if not said.given:
-        return 0.0, 0.0, 0.0, in_text, not in_text and attribute.kind != "number"
-    alike, at = max((likeness(v, theirs), at) for v in said.given for at, theirs in enumerate(own))
-    equal = 0.5 + attribute.rarity(own[at]) / 2 if alike > _EQUAL else 0.0
+        return 0.0, 0.0, 0.0, in_text, not in_text and any(value.key for value in said.in_text)
+    alike, at = max(
+        (attribute.likeness(v, own[at]), at) for v in said.given for at in range(len(own))
+    )
+    equal = (1 + attribute.rarity(own[at])) / 2 if alike == 1 else 0.0
     return equal, alike, 1 - alike, in_text * (not equal), 0.0

@@ -49,6 +49,8 @@ class Inclusion(Enum):
     """Always: the rules for exact matches or for review rest on it."""
     BY_DEFAULT = auto()
     """Unless the ranker is measurably better without it, on the user's labels."""
+    UNTIL_LABELLED = auto()
+    """Where the user's labels can test it, only if the ranker is measurably better with it."""
     OPTIONAL = auto()
     """Only where the ranker is measurably better with it."""
 

@@ -51,7 +51,7 @@ class Prepared(NamedTuple):
 
 class Codes(Channel):
     name = "codes"
-    nil = Feature(0.0, 0.0, (0.4, 0.0))
+    nil = Feature(1.5, 1.5)
     features: ClassVar = {
         SAME_CODE: Feature(3.0, 3.0, similarity=True),
         "code_in_entity": Feature(2.5, 2.5, similarity=True),

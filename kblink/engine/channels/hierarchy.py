@@ -49,7 +49,7 @@ class Prepared(NamedTuple):
 
 class Hierarchy(Channel):
     name = "hierarchy"
-    inclusion = Inclusion.BY_DEFAULT
+    inclusion = Inclusion.UNTIL_LABELLED
     features: ClassVar = {
         "phrase_beyond_parents": Feature(-0.7, -1.8, (-1.1, -0.8)),
         "phrase_in_children": Feature(0.9, -2.8, (1.4, 0.1)),

@@ -14,8 +14,8 @@ from kblink.index.texts import TextIndex
 from kblink.index.windows import INITIALS, Found, Sequences, WindowIndex, write_windows
 from kblink.kernels.products import sparse_products
 from kblink.kernels.ragged import offsets_of
-from kblink.text.folding import singular
-from kblink.text.normal_forms import same_letters, stem
+from kblink.text.analysis import legal_forms
+from kblink.text.normal_forms import same_letters
 from kblink.text.spans import Span
 from kblink.text.tokens import normal_words
 
@@ -37,6 +37,7 @@ class InnerNames(Channel):
     features: ClassVar = {
         "same_stems": Feature(0.5, 0.5),
         "same_content": Feature(5.0, 5.0),
+        "legal_form_differs": Feature(1.0, 1.0),
         "inner_name": Feature(1.5, 0.7, (0.8, 0.0), needs_labels=True, similarity=True),
         "inner_name_is_an_item": Feature(2.8, 1.2, (2.6, 0.7), needs_labels=True),
         "inner_name_edges": Feature(-1.0, 1.3, (-0.5, 1.2), needs_labels=True),
@@ -77,7 +78,7 @@ class InnerNames(Channel):
         inner = is_longest & ~is_whole
         features = {
             "same_stems": is_whole,
-            "same_content": self._are_variants(found, is_whole & found.is_in_order, texts),
+            **self._variants(found, is_whole & found.is_in_order, texts),
             "inner_name": inner * rarity,
             "inner_name_is_an_item": inner * rarity * (edges == 1),
             "inner_name_edges": inner * edges,
@@ -142,25 +143,23 @@ class InnerNames(Channel):
         np.maximum.at(ranks, places, np.arange(len(order)))
         return np.append(order, -1)[ranks[:-1]]
 
-    def _are_variants(self, found: Found, is_whole: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-        """Whether each name differs from its text, but only in light words or a legal form.
-
-        Outside English, whose plurals are known, it may also differ in endings.
-        """
-        analyser, are_variants = self.index.analyser, np.zeros(len(is_whole), dtype=bool)
+    def _variants(
+        self, found: Found, is_whole: np.ndarray, texts: Sequence[str]
+    ) -> dict[str, np.ndarray]:
+        """Which names differ from their text only in light words, inflections or a legal form."""
+        analyser, (same, other_form) = self.index.analyser, np.zeros((2, len(is_whole)), dtype=bool)
 
         def content(text: str) -> list[str]:
-            words = chain.from_iterable(analyser.items(text))
-            return [
-                singular(w) if analyser.language == "en" else stem(w, analyser.language)
-                for w in words
-            ]
+            return list(map(analyser.inflected, chain.from_iterable(analyser.items(text))))
 
         for at in np.flatnonzero(is_whole).tolist():
             name, text = self.index.text[int(found.row[at])], texts[found.text[at]]
             differs = same_letters(normal_words(name)) != same_letters(normal_words(text))
-            are_variants[at] = differs and content(name) == content(text)
-        return are_variants
+            if differs and content(name) == content(text):
+                ours, theirs = legal_forms(text), legal_forms(name)
+                same[at] = ours <= theirs or theirs <= ours
+                other_form[at] = not same[at]
+        return {"same_content": same, "legal_form_differs": other_form}
 
     def _fits_its_case(self, found: Found, texts: Sequence[str]) -> np.ndarray:
         """Whether each name is no acronym, or one that its text writes in capitals too."""

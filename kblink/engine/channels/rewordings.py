@@ -83,9 +83,12 @@ class Rewordings(Channel):
             for text, own in zip(texts, words_of(phrases), strict=True)
         ]
         _, shares, present = self._words.read(said)
-        return Prepared(
-            words, shares, _widened(present, self._substitutes), words.present @ self._negated
-        )
+        # "Non-renewable" has the term of "renewable", and yet is "nonrenewable".
+        prefixes = set(self.index.analyser.negating_prefixes)
+        is_plain = np.array([prefixes.isdisjoint(own) for own in words_of(phrases)])
+        negated = words.present @ self._negated
+        negated.data *= np.repeat(is_plain, np.diff(negated.indptr))
+        return Prepared(words, shares, _widened(present, self._substitutes), negated)
 
     def featurize(self, prepared: Prepared, pairs: Pairs) -> dict[str, np.ndarray]:
         literal, likeness = (

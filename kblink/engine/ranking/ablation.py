@@ -23,6 +23,10 @@ def ablate(
         or len(validation := trainer.dev or sets[-1]) - trainer.first_measured < _LEAST_EXAMPLES
     ):
         return [], optional
+    if validation.from_labels:
+        optional = [
+            n for n in channels if CHANNELS[n].inclusion is Inclusion.UNTIL_LABELLED
+        ] + optional
     found = {"nothing": trainer.evaluate(folds=1)}
     # Phrases with no context, say, tell nothing of the channel that reads one.
     silent = [

@@ -10,6 +10,7 @@ import numpy as np
 
 from kblink.engine.candidates.batch import CandidateBatch
 from kblink.engine.candidates.retriever import PHRASES_TOGETHER, Retriever
+from kblink.engine.channels.attributes import Attributes
 from kblink.engine.channels.base import texts_of
 from kblink.engine.channels.codes import SAME_CODE
 from kblink.engine.channels.exact import equal_aliases
@@ -34,7 +35,6 @@ Disambiguate = Callable[[Span], Prediction]
 
 _CACHED_ENTRIES = 100_000
 """Of the rankings of earlier calls: a file repeats its phrases from chunk to chunk."""
-_NO_CANDIDATE = "no entity resembles it", "no entity that may have its attributes resembles it"
 _EMPTY = Prediction({}, ["the text is empty"])
 
 
@@ -85,6 +85,11 @@ class PhrasePredictor:
         evidence = retriever.explain(prepared, batch.entity[order[batch.starts]])
         return Ranking(batch, order, batch.softmax(logits), evidence)
 
+    def requirements(self, phrase: Span) -> list[str]:
+        """In words, the attributes by which entities were ruled out for a phrase."""
+        is_compared = Attributes.name in self.model.channels
+        return self._index.shared(Attributes).requirements(phrase) if is_compared else []
+
     def _index_under(self, under: str | None) -> TextIndex:
         index = self._index
         return index if under is None else replace(index, branch=index.entities.branch(under))
@@ -120,7 +125,7 @@ class PhrasePredictor:
         is_exact = exact_matches(batch)[best].tolist()
         is_absent = (nil_share(batch, logits, best) > self.model.nil_threshold).tolist()
         shares_a_code = (batch.feature(SAME_CODE)[best] > 0).tolist()
-        is_named = (batch.features["same_text"][best] > 0).tolist()
+        is_named = (batch.feature("same_text") + batch.feature("same_content") > 0)[best].tolist()
         repeats = np.maximum.reduceat(batch.features["label_repeats"], batch.starts)
         labelled = np.rint(np.expm1(repeats)).tolist()
         evidence = retriever.explain(prepared, batch.entity[best])
@@ -134,7 +139,7 @@ class PhrasePredictor:
                 scores |= {e: min(p, floor) for e, p in tails[at].items() if e not in scores}
             yield Prediction(
                 dict(islice(scores.items(), top)),
-                [evidence[at] if scores else _NO_CANDIDATE[bool(phrase.attributes)]],
+                [evidence[at] if scores else "no entity resembles it"],
                 confidence[at],
                 # Hard dev phrases can put the threshold out of reach even of exact matches.
                 min(calibration.threshold, self.model.precision if is_exact[at] else np.inf),

@@ -30,19 +30,17 @@ def exact_matches(batch: CandidateBatch) -> np.ndarray:
     One whose attributes differ from its row's must win on its merits.
     """
     labelled, scope = batch.feature("label_share") > 0, batch.feature("same_text")
+    if CONFLICT in batch.features:
+        fits = (batch.features[CONFLICT] == 0) & ~outranked(batch)
+        labelled, scope = labelled & fits, scope * fits
     named = (scope > 0) & (scope == batch.highest(scope))
-    first = np.where(batch.highest(labelled), labelled, named)
-    return (
-        first & (batch.features[CONFLICT] == 0) & ~outranked(batch)
-        if CONFLICT in batch.features
-        else first
-    )
+    return np.where(batch.highest(labelled), labelled, named)
 
 
 def outranked(batch: CandidateBatch) -> np.ndarray:
-    """The rows named as their phrase is, whose attributes agree less than a namesake's do."""
+    """The rows that have their phrase as a name or label, but agree less than another such."""
     support = batch.feature(SUPPORT)
-    named = batch.feature("same_text") + batch.feature("same_words") > 0
+    named = sum(map(batch.feature, ("same_text", "same_words", "same_content", "label_share"))) > 0
     return named & (support <= batch.highest(np.where(named, support, _LOWEST)) - SETTLING)
 
 
