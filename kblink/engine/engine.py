@@ -26,6 +26,7 @@ from kblink.settings.resolve import Task
 from kblink.text.abbreviations import expand_abbreviations
 from kblink.text.assertion import Asserted, AssertionReader
 from kblink.text.spans import Span
+from kblink.text.tokens import CACHED_TEXTS
 from kblink.workspace.files import Damaged
 from kblink.workspace.store import Output
 
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 
 _NAMES = frozenset(NAMES) - {"retired"}
 _IN_DOUBT = 0.5
+_LINKED_TOGETHER = CACHED_TEXTS // 2
+"""So that a text's tokens are still cached when its assertions are read."""
 _MODELS: dict[Task, str] = {"map": "mapper", "link": "k_ned"}
 
 
@@ -93,6 +96,16 @@ class Engine:
         self, queries: Sequence[Query], *, top: int, under: str | None = None, nested: bool = False
     ) -> list[list[Link]]:
         """For each query, the link of its span or, without one, of each mention in its text."""
+        if len(queries) > _LINKED_TOGETHER:
+            parts = (
+                queries[at : at + _LINKED_TOGETHER]
+                for at in range(0, len(queries), _LINKED_TOGETHER)
+            )
+            return [
+                links
+                for part in parts
+                for links in self.link(part, top=top, under=under, nested=nested)
+            ]
         with self._running("link"):
             branch = None if under is None else self.entities.branch(under)
             marked = self._marked([q for q in queries if q.start is not None], top, under, branch)
@@ -250,8 +263,8 @@ def _naming_damage(outputs: Mapping[str, Path], kb: str, cache: Path | None) -> 
 def _link(span: Span, match: Match, asserted: Asserted) -> Link:
     cues = " and ".join(f'"{span.text[start:end]}"' for start, end in asserted.cues)
     evidence = match.match_evidence + f"; {asserted.assertion}, by {cues}" * bool(cues)
-    said = replace(match, match_evidence=evidence, match_assertion=asserted.assertion)
-    return Link(**vars(said), start=span.start, end=span.end, mention=span.surface)
+    said = vars(match) | {"match_evidence": evidence, "match_assertion": asserted.assertion}
+    return Link(**said, start=span.start, end=span.end, mention=span.surface)
 
 
 def _read_as(span: Span) -> str:

@@ -144,7 +144,7 @@ class MentionFinder:
         """The names that start at a token, the longest first, each with its last token."""
         start, piece = tokens.starts[first], pieces[first]
         lasts = self._scanner.lasts(pieces, first)
-        is_short_form = text[start : tokens.ends[first]].removesuffix("s") in defined
+        is_short_form = defined and text[start : tokens.ends[first]].removesuffix("s") in defined
         is_verb = piece.endswith(("ed", "ing")) and self._scanner.has_prefix(piece[:-4])
         if is_short_form or is_verb:
             lasts.append(first)  # It may lead to a name that it does not equal.

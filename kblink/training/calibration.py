@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-_NEVER = 1.01
+NEVER = 1.01
 _PRIOR_STRENGTH = 2.0
 _LEAST_ACCEPTED = 0.5
 
@@ -84,4 +84,4 @@ def _threshold(confidence: np.ndarray, right: np.ndarray, precision: float) -> f
         return float(confidence[meets][-1])
     sure = np.flatnonzero(confidence >= precision)
     refuted = len(sure) > 0 and observed[sure[-1]] + 2 * error[sure[-1]] < precision
-    return _NEVER if refuted else precision
+    return NEVER if refuted else precision

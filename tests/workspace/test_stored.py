@@ -28,6 +28,7 @@ STEPS = {
     "index": [],
     "ms_lstm": ["learnt"],
     "encoder": ["loss_fell"],
+    "reranker": [],
     "mapper": ["meets_precision"],
     "baselines": [],
     "sense_study": [],
@@ -47,6 +48,7 @@ sources = ["ailments.obo"]
 test = "test.csv"
 cues = "cues.csv"
 linking.pretrained = true
+reranker.enabled = true
 studies = {baselines = true, senses = true, lambdas = [0.5]}
 """
 
@@ -102,7 +104,7 @@ def test_a_manifest_of_format_1_is_upgraded_as_it_is_read(tmp_path, facts, expec
     assert (read.trained_in, read.drift, read.facts) == (*expected, facts)
     (tmp_path / "manifest.json").write_text(json.dumps(record | {"format": 2}))
     assert Output.load(tmp_path).summary.trained_in is None  # Facts are only shown.
-    (tmp_path / "manifest.json").write_text(json.dumps(record | {"format": 3}))
+    (tmp_path / "manifest.json").write_text(json.dumps(record | {"format": 4}))
     with pytest.raises(KblinkError, match="Upgrade kblink"):
         Output.load(tmp_path)
 

@@ -30,7 +30,7 @@ from kblink.kb.entities import Entities
 from kblink.kb.texts import SYNONYMS, TRAIN, TUNE, load_texts
 from kblink.labels.model import Labels
 from kblink.results import HYBRID, MS_LSTM
-from kblink.training.calibration import Calibration
+from kblink.training.calibration import NEVER, Calibration
 from kblink.training.holdout import held_out, phrase_labels
 from kblink.training.warm_start import evaluation_texts, warm_start
 from kblink.workspace.step import Check, Step, Summary
@@ -83,7 +83,7 @@ def build_mapper(step: Step) -> Summary:
     finding = (
         f"Answers are accepted from a confidence of {threshold:.3f}."
         if threshold <= 1
-        else f"Even the surest answers miss the precision target of {model.precision}, so only "
+        else f"No answers are shown to meet the precision target of {model.precision}, so only "
         "exact matches are accepted. Add labels, or lower `precision`."
     )
     return Summary(facts, ablation, checks={"meets_precision": Check(threshold <= 1, finding)})
@@ -127,8 +127,9 @@ def _calibrated(step: Step, trainer: Trainer, has_dev: bool) -> tuple[MapperMode
     # Confidences spread evenly between this threshold and 1 have the target as their mean.
     untested = {HYBRID: Calibration(1.0, 0.0, max(0.5, 2 * precision - 1))}
     if trainer.index.vocabulary.languages.is_cross_lingual:
-        # Its weights come from a KB's translated names, which are easier than real texts.
-        untested = {HYBRID: Calibration(1.0, -1.5, (1 + precision) / 2)}
+        # Its weights come from translated names, which are easier than real texts, so only labels
+        # can show what to accept.
+        untested = {HYBRID: Calibration(1.0, -1.5, NEVER)}
     model = MapperModel(list(trainer.channels), trainer.train(), precision, untested)
     model = replace(
         model, nil_threshold=DEFAULT_NIL_THRESHOLD, reranker_weight=DEFAULT_WEIGHT * reranks

@@ -24,6 +24,7 @@ from kblink.errors import KblinkError
 from kblink.index.aliases import NIL_LABEL, Form
 from kblink.index.texts import TextIndex
 from kblink.kb.entities import NIL
+from kblink.kb.texts import LABEL
 from kblink.results import HYBRID, MS_LSTM
 from kblink.text.spans import Span
 from kblink.training.calibration import logit
@@ -129,6 +130,7 @@ class PhrasePredictor:
         repeats = np.maximum.reduceat(batch.features["label_repeats"], batch.starts)
         labelled = np.rint(np.expm1(repeats)).tolist()
         evidence = retriever.explain(prepared, batch.entity[best])
+        is_cross_lingual = index.vocabulary.languages.is_cross_lingual
         waived = self.model.waived_reasons
         reasons = review_reasons(texts_of(phrases), batch, order, index.entities, waived)
         for at, (phrase, scores) in enumerate(zip(phrases, rankings, strict=True)):
@@ -137,12 +139,17 @@ class PhrasePredictor:
             if tails and scores:
                 floor = min(scores.values())
                 scores |= {e: min(p, floor) for e, p in tails[at].items() if e not in scores}
+            # A name of the KB that is also a word of another language may be a false friend.
+            is_trusted = not is_cross_lingual or any(a.kind in (LABEL, "own") for a in equal)
             yield Prediction(
                 dict(islice(scores.items(), top)),
                 [evidence[at] if scores else "no entity resembles it"],
                 confidence[at],
                 # Hard dev phrases can put the threshold out of reach even of exact matches.
-                min(calibration.threshold, self.model.precision if is_exact[at] else np.inf),
+                min(
+                    calibration.threshold,
+                    self.model.precision if is_exact[at] and is_trusted else np.inf,
+                ),
                 reasons[at],
                 hint,
                 nil_probability=0 if is_exact[at] else nil[at],
