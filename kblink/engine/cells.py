@@ -39,7 +39,7 @@ class CellReader:
         for at, (text, span, whole) in enumerate(zip(texts, spans, wholes, strict=True)):
             if whole.is_named or not span.text or (text, span) in untidy:
                 continue
-            is_placeholder = self._is_placeholder(span) and not whole.shares_a_code
+            is_placeholder = self._is_placeholder(span) and not whole.is_one_thing
             cell = None if is_placeholder else self._list_reader(text, span, whole)
             if is_placeholder or (cell and _has_only_details(cell.reader)):
                 phrases[at] = _as_one(text, PLACEHOLDER)
@@ -66,7 +66,7 @@ class CellReader:
         return all(a.form != Form.TEXT for s in spellings for a in equal_aliases(self._index, s))
 
     def _list_reader(self, text: str, span: Span, whole: Prediction) -> ListReader | None:
-        if whole.shares_a_code or self._index.entities.attribute_kinds:
+        if whole.is_one_thing or self._index.entities.attribute_kinds:
             if not self._has_outer_cue(text, whole):  # It is one record, whatever its commas.
                 return None
         elif cell_words().is_plain(text.strip(" ")) and not self._assertions().cues(text):

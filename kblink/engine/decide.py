@@ -49,8 +49,8 @@ class Prediction(NamedTuple):
     """Which entity it names, if that is retired with no replacement."""
     is_absent: bool = False
     """Whether NIL fits so well, against the best candidate, that the KB seldom has the entity."""
-    shares_a_code: bool = False
-    """Whether the span has a code of the best candidate, and so is one thing's description."""
+    is_one_thing: bool = False
+    """Whether the span has the best candidate's code or is a variant of its name, and so no list."""
 
 
 PLACEHOLDER = Prediction({}, ["a placeholder, which names nothing"])

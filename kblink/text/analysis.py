@@ -6,12 +6,12 @@ from functools import cache, lru_cache
 
 from kblink.system.memory import CACHE_SIZE
 from kblink.text.compounds import compound_parts
-from kblink.text.folding import singular
+from kblink.text.folding import plain_punctuation, singular
 from kblink.text.language import ENGLISH, language_file, word_list
 from kblink.text.normal_forms import stem
 from kblink.text.tokens import NormalWords, normal_words
 
-_BETWEEN_ITEMS = re.compile(r"[,;:|()\[\]]|\s[-–—/]\s|(?<=\w{4})\.\s")
+_BETWEEN_ITEMS = re.compile(r"[,;:|\[\]]|\((?![-+]\))|(?<!\([-+])\)|\s[-–—/]\s|(?<=\w{4})\.\s")
 _SHORT_FORMS = {"limited": "ltd", "incorporated": "inc", "corporation": "corp", "company": "co"}
 _SAMPLE, _SOME, _MANY = 1000, 0.002, 0.1
 _WITH_LISTS = "de", "en", "es", "fr", "it", "nl", "pt"
@@ -80,8 +80,8 @@ class Analyser:
 
 
 def split_items(text: str) -> list[str]:
-    """The stretches of a text between commas, brackets and the like."""
-    return _BETWEEN_ITEMS.split(text)
+    """The stretches of a text between commas, brackets and the like. "(-)" is a sign."""
+    return _BETWEEN_ITEMS.split(plain_punctuation(text))
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import regex
 
-from kblink.text.folding import fold
+from kblink.text.folding import fold, plain_punctuation
 
 _MISSING = frozenset(["", "n/a", "#n/a", "nan", "null", "none", "unknown"])
 _SEPARATORS = regex.compile(r"[^\p{L}\p{N}]+")
@@ -38,7 +38,9 @@ def unit_in(value: str) -> str:
 
 def numbers_in(value: str) -> tuple[float, ...]:
     """What a cell such as "$1,299.00" or "12,5 kg" may mean: "1.200" has two readings."""
-    if len(value) > _LONGEST_NUMBER or not (found := _AMOUNT.fullmatch(value.strip())):
+    if len(value) > _LONGEST_NUMBER or not (
+        found := _AMOUNT.fullmatch(plain_punctuation(value).strip())
+    ):
         return ()
     digits = regex.sub(r"[^\d.,]", "", found["digits"])
     mark = max(".,", key=digits.rfind)

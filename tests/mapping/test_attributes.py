@@ -240,7 +240,13 @@ def test_an_attributes_kind_is_told_from_its_values(values, kind):
 
 @pytest.mark.parametrize(
     ("cell", "numbers"),
-    [("$1,299.00", (1299,)), ("1.299,5 kg", (1299.5,)), ("1.200", (1.2, 1200)), ("soon", ())],
+    [
+        ("$1,299.00", (1299,)),
+        ("1.299,5 kg", (1299.5,)),
+        ("1.200", (1.2, 1200)),
+        ("８９.５", (89.5,)),
+        ("soon", ()),
+    ],
 )
 def test_numbers_are_read_as_people_write_them(cell, numbers):
     assert numbers_in(cell) == numbers

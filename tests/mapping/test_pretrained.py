@@ -154,7 +154,7 @@ def test_only_the_default_encoders_keep_their_outputs_from_before_the_pooling_se
         return [
             spec.fingerprint(settings, {}, [])
             == digest([version, settings.pick(tuple({*spec.settings} - {"pooling"})), {}, []])
-            for spec, version in [(encoder, 2), (mention_encodings, 2)]
+            for spec, version in [(encoder, 3), (mention_encodings, 2)]
         ]
 
     assert kept() == [True, True]

@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from kblink.engine.candidates.batch import CandidateBatch
 from kblink.engine.ranking.correction import LabelledBatch, learn, loss
 from kblink.engine.ranking.ranker import PhraseRanker
-from kblink.engine.ranking.trainer import outcomes
+from kblink.engine.ranking.trainer import Outcomes, Ranked
 from kblink.index.vectors import nearest, quantise, unit
 from kblink.kb.entities import NIL
 from kblink.training.calibration import Calibration, logit, sigmoid
@@ -25,6 +25,10 @@ def labelled(phrases, seed):
     batch = CandidateBatch(phrase, entity, 2 * ones, -ones, features)
     telling = features["words_descriptions"]
     return LabelledBatch(batch, telling == batch.highest(telling), from_labels=True, phrases=[])
+
+
+def outcomes(labelled, ranker):
+    return Outcomes.of([Ranked(labelled, ranker(labelled.batch))])
 
 
 def test_training_overrules_the_default_weights():

@@ -95,7 +95,7 @@ def test_a_release_lists_what_it_changes(place):
     options = ["--profile", "fast", "--task", "map", "--set", "gate.max_loss=0.5"]
     place.run("add", "ail", source, "--root", "AIL:10", "--root", "AIL:20", *options)
     place.run("build")
-    assert len(place.sql("SHOW ALL TABLES")) == 13
+    assert len(place.sql("SHOW ALL TABLES")) == 14
     asked = "text\nHypersomnia\nLeft knee pain\nRight knee pain\n<b>Migraine</b> pain\nInsomnia\n"
     place.run("map", "ail", "--input", place.write("in.csv", asked))
     narrowed = place.write("narrowed.csv", "text\nSleeplessness\n")  # None, but only under AIL:22.

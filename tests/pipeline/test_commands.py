@@ -32,7 +32,7 @@ def contents(place):
         ("add kb {}/ailments.obo --set walks.lamda=1", "Did you mean 'walks.lambda'"),
         ("add kb {}/ailments.obo --set walks.lambda=2", "less than or equal to 1"),
         ("add kb {}/ailments.obo --set walks.lambda", "KEY=VALUE"),
-        ("add kb {}/ailments.obo --profile quick", "'fast', 'default' or 'paper'"),
+        ("add kb {}/ailments.obo --profile quick", "'default', 'accurate' or 'paper'"),
         ("add kb", "needs a source"),
         ("add ../kb {}/ailments.obo", "cannot name a KB"),
         ("add warehouse {}/ailments.obo", "reserves"),

@@ -84,7 +84,7 @@ def test_the_names_that_dagster_stores(place):
 
 
 def test_outputs_lie_in_folders_named_for_their_steps(built):
-    unbuilt = {"test_labels", "cues", "encoder", "mention_encodings"}
+    unbuilt = {"test_labels", "cues", "encoder", "reranker", "mention_encodings"}
     unbuilt |= {"baselines", "sense_study", "lambda_study"}
     assert {path.name for path in built.root.glob("kbs/ail/outputs/*")} == set(STEPS) - unbuilt
 

@@ -62,6 +62,7 @@ class Exact(Channel):
         "same_text": Feature(2.0, 2.0),
         "same_words": Feature(1.5, 1.5),
         "same_bag": Feature(2.0, 2.0),
+        "same_but_for_spaces": Feature(2.0, 2.0),
         "same_as_preferred": Feature(0.3, 0.3),
         "same_case": Feature(0.3, 0.3),
     }
@@ -86,7 +87,8 @@ class Exact(Channel):
             "same_as_preferred": self.index.within["preferred"][hits.row],
             "same_case": scope * hits.verbatim,
         }
-        return {name: pairs.highest(hits.phrase, hits.entity, v) for name, v in values.items()}
+        found = {name: pairs.highest(hits.phrase, hits.entity, v) for name, v in values.items()}
+        return found | {"same_but_for_spaces": found["same_words"] * (found["same_bag"] == 0)}
 
     def explain(self, hits: Hits, pairs: Pairs) -> Iterator[tuple[int, str]]:
         return hits.reasons(pairs)

@@ -18,7 +18,6 @@ from kblink.engine.ranking.examples import (
 from kblink.engine.ranking.reranking import DEFAULT_WEIGHT, Reranker
 from kblink.engine.ranking.stored import MapperModel
 from kblink.engine.ranking.thresholds import (
-    DEFAULT_NIL_THRESHOLD,
     accept_threshold,
     needless_reasons,
     nil_threshold,
@@ -131,9 +130,7 @@ def _calibrated(step: Step, trainer: Trainer, has_dev: bool) -> tuple[MapperMode
         # can show what to accept.
         untested = {HYBRID: Calibration(1.0, -1.5, NEVER)}
     model = MapperModel(list(trainer.channels), trainer.train(), precision, untested)
-    model = replace(
-        model, nil_threshold=DEFAULT_NIL_THRESHOLD, reranker_weight=DEFAULT_WEIGHT * reranks
-    )
+    model = replace(model, reranker_weight=DEFAULT_WEIGHT * reranks)
     if not has_dev and not trainer.training_sets:
         return model, "nothing: the default weights give the confidence"
     parts = list(trainer.held_out())

@@ -125,8 +125,8 @@ class PhrasePredictor:
         nil = probability[batch.entity == NIL].tolist()
         is_exact = exact_matches(batch)[best].tolist()
         is_absent = (nil_share(batch, logits, best) > self.model.nil_threshold).tolist()
-        shares_a_code = (batch.feature(SAME_CODE)[best] > 0).tolist()
-        is_named = (batch.feature("same_text") + batch.feature("same_content") > 0)[best].tolist()
+        is_one_thing = (batch.feature(SAME_CODE) + batch.feature("same_content") > 0)[best].tolist()
+        is_named = (batch.features["same_text"][best] > 0).tolist()
         repeats = np.maximum.reduceat(batch.features["label_repeats"], batch.starts)
         labelled = np.rint(np.expm1(repeats)).tolist()
         evidence = retriever.explain(prepared, batch.entity[best])
@@ -157,7 +157,7 @@ class PhrasePredictor:
                 is_labelled_nil=sum([a.count for a in equal if a.kind == NIL_LABEL]) > labelled[at],
                 retirement="" if is_exact[at] else max(["", *(a.note for a in equal)]),
                 is_absent=is_absent[at],
-                shares_a_code=shares_a_code[at],
+                is_one_thing=is_one_thing[at],
             )
 
     def _wider(

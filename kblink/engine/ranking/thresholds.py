@@ -10,7 +10,6 @@ from kblink.engine.ranking.trainer import Outcomes, Ranked
 from kblink.engine.review_reasons import WAIVABLE, mismatches
 from kblink.training.calibration import Calibration
 
-DEFAULT_NIL_THRESHOLD = 0.85
 _MOST_IF_ABSENT, _WANTED_IF_ABSENT, _AMPLE_COVERAGE = 0.1, 0.07, 0.85
 """The share of phrases that may be accepted though the KB lacks their entity. The lower one leaves
 room for chance, where the ample share of all phrases is accepted even so."""
@@ -46,7 +45,7 @@ def accept_threshold(
 def nil_threshold(present: Outcomes, absent: Outcomes) -> float:
     """NIL's share from which most absent entities say `none`, unless that loses many answers."""
     if not len(absent.nil):
-        return DEFAULT_NIL_THRESHOLD
+        return 1.0
     wanted = np.quantile(absent.nil, 1 - _NONE_IF_ABSENT)
     safe = np.quantile(present.nil * present.right, 1 - _MOST_LOST)
     return float(max(wanted, safe, _LEAST_NIL_SHARE))

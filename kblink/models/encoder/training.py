@@ -65,5 +65,6 @@ def adapt(
         same = (batch[:, None, :] == batch[None, :, :]).any(axis=2)
         return contrastive_loss(left, right, torch.from_numpy(same).to(left.device))
 
-    with used_rows_only(getattr(model[0], "auto_model", None), features):
+    transformers = (layer.auto_model for layer in model.children() if hasattr(layer, "auto_model"))
+    with used_rows_only(next(transformers, None), features):
         return fine_tune(model, loss, batches, learning_rate, checkpoint, progress)
