@@ -9,8 +9,7 @@ from kblink.assets.reporting import failing_clearly, progress_log
 from kblink.resources.workspace import WorkspaceResource
 from kblink.settings.resolve import Task
 from kblink.workspace import warehouse
-
-TABLES: dict[Task, str] = {"map": "mappings", "link": "links"}
+from kblink.workspace.batches import KINDS
 
 
 class Batch(dg.Config):
@@ -22,7 +21,7 @@ class Batch(dg.Config):
 
 
 def batch_asset(kb: str, task: Task) -> dg.AssetsDefinition:
-    key = dg.AssetKey([kb, TABLES[task]])
+    key = dg.AssetKey([kb, KINDS[task]])
 
     @dg.asset(
         key=key,
@@ -38,7 +37,8 @@ def batch_asset(kb: str, task: Task) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext, config: Batch, workspace: WorkspaceResource
     ) -> dg.MaterializeResult:
         from kblink.engine.answerer import Answerer
-        from kblink.serving.batch import Source, answer_file
+        from kblink.serving.batch import answer_file
+        from kblink.tables.source import Source
 
         statuses: Counter[str] = Counter()
         stale = []

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from kblink.assets.batches import TABLES
 from kblink.assets.tags import CAUSE, KILLED, UNATTENDED
 from kblink.errors import KblinkError
 from kblink.pipelines.jobs import job_name
 from kblink.pipelines.recovery import clear_killed_runs
 from kblink.resources.workspace import WorkspaceResource
 from kblink.settings import Settings
+from kblink.workspace.batches import KINDS
 from kblink.workspace.config import Workspace
 from kblink.workspace.inbox import inbox_files
 from kblink.workspace.releases import effective_pointer, effective_release
@@ -30,8 +30,8 @@ def automation(workspace: Workspace, kb: str) -> dg.Definitions:
     jobs = {
         task: dg.define_asset_job(
             f"{task}_{kb}",
-            [dg.AssetKey([kb, TABLES[task]])],
-            description=f"Answer files of texts into {kb}.{TABLES[task]}.",
+            [dg.AssetKey([kb, KINDS[task]])],
+            description=f"Answer files of texts into {kb}.{KINDS[task]}.",
         )
         for task in settings.tasks
     }
@@ -119,7 +119,7 @@ def _inbox_sensor(kb: str, settings: Settings, jobs: list) -> dg.SensorDefinitio
             if task in settings.tasks and (run_key := _run_key(context.instance, cause)):
                 yield dg.RunRequest(
                     run_key,
-                    run_config={"ops": {f"{kb}__{TABLES[task]}": {"config": {"files": [file]}}}},
+                    run_config={"ops": {f"{kb}__{KINDS[task]}": {"config": {"files": [file]}}}},
                     tags={UNATTENDED: "true", CAUSE: cause},
                     job_name=f"{task}_{kb}",
                 )

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kblink.cli import answer, build, configure, query, releases
+from kblink.cli import answer, build, configure, lookup, query, releases, serve
 from kblink.errors import KblinkError
 from kblink.system.escaping import escape_logs, escaped
 from kblink.system.memory import collect_rarely
@@ -26,6 +26,9 @@ app.command()(configure.settings)
 app.command()(build.build)
 app.command("map")(answer.map_)
 app.command()(answer.link)
+app.command()(lookup.search)
+app.command()(lookup.show)
+app.command()(serve.serve)
 app.command()(releases.review)
 app.command()(releases.releases)
 app.command()(releases.rollback)

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     import polars as pl
 
     from kblink.engine.answerer import Answerer
-    from kblink.serving.batch import Source
+    from kblink.serving.batch import Layout
     from kblink.settings.resolve import Task
+    from kblink.tables.source import Source
 
 _FEW_TEXTS, _SHORT_RANKING, _SMALL_KB = 3, 20, 50_000
 """Up to these sizes, plain Python finishes before the compiled kernels would have loaded."""
@@ -42,6 +43,12 @@ Context = Annotated[str | None, typer.Option(metavar="TEXT", help="The document 
 ForReview = Annotated[
     bool,
     typer.Option("--for-review", help="Add `entity_id` to fill in, and put doubtful rows first."),
+]
+Distinct = Annotated[
+    bool,
+    typer.Option(
+        "--distinct", help="A review file with one row for each text, and candidates' definitions."
+    ),
 ]
 Attribute = Annotated[
     list[str] | None,
@@ -74,6 +81,7 @@ def map_(
     sheet: Sheet = None,
     encoding: Encoding = "utf-8",
     for_review: ForReview = False,
+    distinct: Distinct = False,
     force: Force = False,
     raw: Raw = False,
     workspace: Folder = None,
@@ -82,7 +90,8 @@ def map_(
     answerer, given = _prepare(workspace, name, texts, context, input_file, column, sheet, encoding)
     if attribute:
         given = _with_attributes(given, attribute, answerer)
-    _answer(answerer, "map", given, output, raw, for_review, force, top, under=under, model=model)
+    layout = _layout(for_review, distinct)
+    _answer(answerer, "map", given, output, raw, layout, force, top, under=under, model=model)
 
 
 def link(
@@ -100,15 +109,19 @@ def link(
     sheet: Sheet = None,
     encoding: Encoding = "utf-8",
     for_review: ForReview = False,
+    distinct: Distinct = False,
     force: Force = False,
     raw: Raw = False,
     workspace: Folder = None,
 ) -> None:
     """Link each mention in a text to an entity."""
     answerer, given = _prepare(workspace, name, texts, context, input_file, column, sheet, encoding)
-    _answer(
-        answerer, "link", given, output, raw, for_review, force, top, under=under, nested=nested
-    )
+    layout = _layout(for_review, distinct)
+    _answer(answerer, "link", given, output, raw, layout, force, top, under=under, nested=nested)
+
+
+def _layout(for_review: bool, distinct: bool) -> "Layout":
+    return "distinct" if distinct else "review" if for_review else "plain"
 
 
 def _prepare(
@@ -131,7 +144,7 @@ def _prepare(
 
     answerer = Answerer(find(workspace), name)
     if input_file:
-        from kblink.serving.batch import Source
+        from kblink.tables.source import Source
 
         return answerer, Source(input_file, last_column(column), sheet, encoding)
     if texts and len(texts) == 1 and "." in texts[0] and os.path.isfile(texts[0]):  # noqa: PTH113
@@ -167,28 +180,29 @@ def _answer(
     given: "Source | pl.DataFrame",
     output: Path | None,
     raw: bool,
-    review: bool,
+    layout: "Layout",
     force: bool,
     top: int | None,
     **options: Any,
 ) -> None:
     import polars as pl
 
+    review = layout != "plain"
     if top is not None:
         options["top"] = top
     if isinstance(given, pl.DataFrame) and not output and not review:
         _show(answerer, task, given, options)
         return
     from kblink.serving.batch import answer_file, output_writer
-    from kblink.serving.chunks import answer_chunk
+    from kblink.serving.chunks import Columns, answer_chunk
     from kblink.serving.overwrites import check_output
     from kblink.workspace import warehouse
 
     source, output = None if isinstance(given, pl.DataFrame) else given, output or Path("-")
     check_output(answerer, task, source, output, review, force)
-    with output_writer(output, answerer.store.kb, raw=raw, review=review) as write:
+    with output_writer(output, answerer, raw=raw, layout=layout) as write:
         if isinstance(given, pl.DataFrame):
-            write(answer_chunk(task, None, {}, options, answerer, 1, given))
+            write(answer_chunk(task, Columns(), options, answerer, 1, given))
             return
         summary = answer_file(answerer, task, given, write, progress=occasionally(), **options)
     warehouse.refresh(answerer.workspace)

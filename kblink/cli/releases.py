@@ -11,7 +11,7 @@ from kblink.cli.options import Folder, Name, find
 from kblink.cli.terminal import print_table, say
 from kblink.errors import KblinkError
 
-_REFUSALS_SHOWN = 20
+_ROWS_SHOWN = 20
 
 
 def review(
@@ -39,8 +39,13 @@ def review(
         f"Decisions recorded: {done.recorded:,}. In force already: {done.known:,}. "
         f"Rows with no entity_id: {done.blank:,}."
     )
+    for row, old in list(done.replaced.items())[:_ROWS_SHOWN]:
+        was = "|".join(old.entity_ids) or "NIL"
+        say(f"Row {row} replaced the decision of {old.author} on {old.text[:80]!r}: {was}.")
+    if len(done.replaced) > _ROWS_SHOWN:
+        say(f"In all, {len(done.replaced):,} decisions of other reviewers were replaced.")
     if done.refused:
-        first = list(done.refused.items())[:_REFUSALS_SHOWN]
+        first = list(done.refused.items())[:_ROWS_SHOWN]
         raise KblinkError(
             f"{len(done.refused):,} of the rows were not recorded. Mend them, and hand in the file "
             "again. Counting from below the header:"

@@ -6,25 +6,24 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from pathlib import Path
 
 import numpy as np
 
-from kblink.engine.decide import (
+from kblink.engine.decide import unanswered
+from kblink.engine.decisions import DecisionReader, Decisions
+from kblink.engine.engine import load_engine
+from kblink.engine.overrule import (
     overrule,
     overrule_phrase,
     reopen_nil,
-    unanswered,
     with_decided_spans,
     with_parts,
 )
-from kblink.engine.decisions import Decisions
-from kblink.engine.engine import load_engine
 from kblink.engine.spans import allowed_entities
 from kblink.errors import KblinkError
 from kblink.results import Assertion, Link, Match, Query
 from kblink.workspace.config import Workspace
-from kblink.workspace.decisions import Decision, read_decisions, review_files
+from kblink.workspace.decisions import Decision
 from kblink.workspace.releases import Release, live_in_use
 
 DEFAULT_TOP, MAX_TOP = 5, 1000
@@ -45,14 +44,15 @@ class Answerer:
         self.record, self.release = release, release.release_id
         self.engine = load_engine(release.folders(self.store), kb, release.own_folder(self.store))
         self.entities = self.engine.entities
-        self._decided: tuple[list[Path], Decisions] = [], Decisions([])
+        self._reader = DecisionReader(workspace.decisions(kb))
 
     def decisions(self) -> Decisions:
-        """The decisions as they are now: they are read again when a review has come."""
-        files = review_files(self.workspace.decisions(self.store.kb))
-        if files != self._decided[0]:
-            self._decided = files, Decisions(read_decisions(files))
-        return self._decided[1]
+        """The decisions as they are now."""
+        return self._reader.current()
+
+    def decision_on(self, query: Query, decisions: Decisions) -> Decision | None:
+        """The decision that holds for a phrase or a span."""
+        return decisions.on(query, self.engine.named) or self._wider(query, decisions)
 
     def map(
         self,
@@ -80,7 +80,7 @@ class Answerer:
             raise KblinkError(f"nested is {nested!r:.60}, but must be True or False.")
         links = self.engine.link(queries, top=top, under=under, nested=nested)
         linked = zip(queries, links, strict=True)
-        found = (self._decided_links(*both, decisions, under, top) for both in linked)
+        found = (self.decided_links(*both, decisions, under, top) for both in linked)
         return [
             [Link(**vars(unanswered(row, self.release)), start=None, end=None, mention=None)]
             if isinstance(row, str)
@@ -106,9 +106,7 @@ class Answerer:
             return overruled
         branch = self.entities.branch(under) if under and self.entities.meant_by(under) else None
         for at, query in enumerate(queries):
-            if not (
-                decision := decisions.on(query, self.engine.named) or self._wider(query, decisions)
-            ):
+            if not (decision := self.decision_on(query, decisions)):
                 continue
             answer, allowed = answers[at], self._allowed(query, branch)
             locate = _nowhere if stored else partial(self.engine.locate, query.text)
@@ -138,9 +136,10 @@ class Answerer:
         meant = [now for entity_id in found.entity_ids for now in self.entities.current(entity_id)]
         return found if meant and not any(self.engine.differs(others, e) for e in meant) else None
 
-    def _decided_links(
+    def decided_links(
         self, query: Query, found: list[Link], decisions: Decisions, under: str | None, top: int
     ) -> list[Link]:
+        """The mentions that were found in a text, with the reviewers' decisions applied."""
         if not (on_mentions := decisions.on_mentions(query)):
             return found
         allowed = self._allowed(query, None if under is None else self.entities.branch(under))

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import tee
 from pathlib import Path
@@ -87,8 +87,16 @@ class Engine:
                 matches.append(decide_phrase(phrase, self.entities, top, self.release, notes))
             return matches
 
+    def explain(self, query: Query, ids: Sequence[str]) -> list[str]:
+        """The evidence that each of these entities would have as the answer for a phrase."""
+        with self._running("map"):
+            entities = [self.entities.number[entity_id] for entity_id in ids]
+            return self.phrases.explain(phrase_span(query, self.index), entities) if ids else []
+
     def locate(self, text: str, entity_id: str) -> tuple[int, int, Assertion]:
         """Where a phrase says an entity that a reviewer gave it, and what it asserts of it."""
+        if entity_id not in self.entities.number:  # An earlier release's answer.
+            return 0, len(text), "affirmed"
         with self._running():
             return self.cells.locate(text, self.entities.number[entity_id])
 

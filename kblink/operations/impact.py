@@ -10,11 +10,10 @@ from kblink.engine.decide import unanswered
 from kblink.operations.changes import RemovedEntities
 from kblink.results import HYBRID, MS_LSTM, Match, Query
 from kblink.settings.resolve import Task
-from kblink.tables.texts import attributes_cell, attributes_of
-from kblink.workspace.batches import Kind, stored_batches
+from kblink.tables.texts import attributes_cell, stored_queries
+from kblink.workspace.batches import KINDS, stored_batches
 from kblink.workspace.schemas import IMPACT
 
-_KINDS: dict[Task, Kind] = {"map": "mappings", "link": "links"}
 _ROWS_TOGETHER = 5000
 
 
@@ -29,7 +28,7 @@ def impact(
             for part in group.iter_slices(_ROWS_TOGETHER):
                 rows += _differences(old, new, removed, task, part, under, model)
                 done += len(part)
-                progress(f"asked {done:,} of {len(earlier):,} earlier {_KINDS[task]} again")
+                progress(f"asked {done:,} of {len(earlier):,} earlier {KINDS[task]} again")
     table = pl.DataFrame(rows, schema=IMPACT, orient="row")
     return table.unique(maintain_order=True).sort("reason", "text", maintain_order=True)
 
@@ -38,7 +37,7 @@ def _latest_answers(answerer: Answerer, task: Task) -> pl.DataFrame:
     own = ["under", "model", "attributes"] if task == "map" else ["under", "start", "end"]
     asked = ["text", "context", "candidates", *own]
     columns = [*asked, "match_id", "match_name", "match_status"]
-    table = pl.DataFrame(stored_batches(answerer.store, _KINDS[task], columns=columns).read_all())
+    table = pl.DataFrame(stored_batches(answerer.store, KINDS[task], columns=columns).read_all())
     absent = dict.fromkeys({"under", "model", "attributes", "start", "end"} - set(own))
     answered = table.filter(pl.col("match_status") != "error")
     return answered.unique(asked, keep="last", maintain_order=True).with_columns(**absent)
@@ -53,11 +52,7 @@ def _differences(
     under: str | None,
     model: str | None,
 ) -> Iterator[tuple[Any, ...]]:
-    asked = earlier["text", "context", "start", "end", "candidates", "attributes"].iter_rows()
-    queries = [
-        Query(text, context, start, end, tuple(ids or ()) or None, attributes_of(own))
-        for text, context, start, end, ids, own in asked
-    ]
+    queries = stored_queries(earlier)
     given = earlier["match_id", "match_name", "match_status"].iter_rows()
     stored = [Match(entity, name, 0, status, "", [], "") for entity, name, status in given]
     # What a reviewer has corrected since is not the doing of this release.

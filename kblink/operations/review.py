@@ -1,12 +1,9 @@
-"""Makes review files, and records the decisions that reviewers filled in."""
+"""Records the decisions that reviewers filled in on a review file."""
 
-import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
@@ -18,13 +15,12 @@ from kblink.kb.entities import Entities
 from kblink.labels.check import check_labels, label_rows
 from kblink.labels.model import NIL
 from kblink.tables.columns import as_lists, find_column, without
-from kblink.tables.own_output import ATTRIBUTE_COLUMNS, TEXT_COLUMN, as_labels
+from kblink.tables.own_output import TEXT_COLUMN, as_labels
 from kblink.tables.read import read_table
 from kblink.tables.texts import TEXTS_COLUMNS, attributes_of
 from kblink.workspace import warehouse
-from kblink.workspace.decisions import Decision, append_review
+from kblink.workspace.decisions import Decision, append_review, now
 
-_REVIEW_ORDER = pl.Enum(["review", "none", "error", "accept"])
 # A space is needed after a comma or plus sign between digits: "1,200" and "4E+17" are numbers.
 _ID_IN_A_LIST = re.compile(r"(?:[^\s,;+]|[,+](?=\d))+")
 
@@ -39,37 +35,8 @@ class Review:
     blank: int
     refused: dict[int, str]
     """The reason, by row. Rows count from 1, below the header."""
-
-
-def for_review(answers: pl.DataFrame, column: str, paired: Mapping[str, str]) -> pl.DataFrame:
-    """The answers with an empty `entity_id` column, and the rows that need a person first.
-
-    `paired` are the attributes that were read from columns of other names.
-    """
-    if own := find_column(answers, "entity_id"):  # No reviewer wrote it, so it is no decision.
-        renamed = f"input_{own}"
-        while renamed in answers.columns:
-            renamed = f"input_{renamed}"
-        answers, column = answers.rename({own: renamed}), renamed if column == own else column
-    answers = without(answers, TEXT_COLUMN).with_columns(pl.lit(column).alias(TEXT_COLUMN))
-    answers = without(answers, ATTRIBUTE_COLUMNS)
-    if paired:
-        answers = answers.with_columns(
-            pl.lit(json.dumps(paired, ensure_ascii=False)).alias(ATTRIBUTE_COLUMNS)
-        )
-    empty = pl.repeat(None, len(answers), dtype=pl.String, eager=True).alias("entity_id")
-    answers = answers.insert_column(answers.columns.index("match_id"), empty)
-    if "match_parts" in answers.columns:
-        answers = answers.with_columns(_every_part("id", "|"), _every_part("name", " | "))
-    return answers.sort(pl.col("match_status").cast(_REVIEW_ORDER), maintain_order=True)
-
-
-def _every_part(field: str, separator: str) -> pl.Expr:
-    """The ids or names of all of a row's parts, so that a copy of `match_id` confirms them all."""
-    values = pl.col("match_parts").list.eval(pl.element().struct[field])
-    joined = values.list.unique(maintain_order=True).list.join(separator)
-    column = f"match_{field}"
-    return pl.when(values.list.len() > 1).then(joined).otherwise(column).alias(column)
+    replaced: dict[int, Decision]
+    """The decisions of other reviewers that no longer hold, by the row that replaced each."""
 
 
 def read_review(path: Path, column: str | None, sheet: str | None, encoding: str) -> pl.DataFrame:
@@ -103,7 +70,7 @@ def record_review(
     workspace, store = answerer.workspace, answerer.store
     with store.lock("decisions"):
         history = answerer.decisions()
-        new, known = [], 0
+        new, known, replaced = [], 0, {}
         for subject, (row, decision) in decisions.items():
             latest = history.in_force.get(subject)
             decision = decision._replace(namesakes=answerer.namesakes(decision))
@@ -113,17 +80,19 @@ def record_review(
             is_same = is_same and not (revert and latest and latest.all_of != decision.all_of)
             if latest and is_same and set(decision.namesakes) <= set(latest.namesakes):
                 known += 1
-            elif latest and was_replaced and not revert:
+            elif was_replaced and not revert:
                 refused[row] = (
-                    f"{latest.author} has decided otherwise since this answer was given. "
-                    "To bring it back, pass --revert"
+                    f"{(latest or history.history(decision)[-1]).author} has decided otherwise "
+                    "since this answer was given. To bring it back, pass --revert"
                 )
             else:
                 new.append(decision)
+                if latest and not is_same and latest.author != author:
+                    replaced[row] = latest
         if new:
             append_review(workspace.decisions(store.kb), new, source)
     warehouse.refresh(workspace)
-    return Review(len(new), known, blank, dict(sorted(refused.items())))
+    return Review(len(new), known, blank, dict(sorted(refused.items())), replaced)
 
 
 def _decisions(
@@ -133,7 +102,7 @@ def _decisions(
     written = [_listed(ids or [], entities) for ids in label_rows(table)["entity_ids"].to_list()]
     column = pl.Series(find_column(table, "entity_id"), written, pl.List(pl.String))
     labels = check_labels(table.with_columns(column), entities)
-    now = datetime.now(UTC).isoformat(timespec="microseconds")
+    time = now()
     unknown = labels.table.filter("unknown")["row"].implode()
     faults = labels.problems.filter((pl.col("kind") != "retired id") | pl.col("row").is_in(unknown))
     refused: dict[int, str] = dict(faults["row", "problem"].iter_rows())
@@ -147,7 +116,7 @@ def _decisions(
             refused.setdefault(row, f"{split[0]} is retired. Give those that apply of {choices}")
         if row not in refused:
             decision = Decision(
-                text, context, start, end, ids, author, now, (), all_of, attributes_of(values)
+                text, context, start, end, ids, author, time, (), all_of, attributes_of(values)
             )
             by_subject[subject_of(decision)][row] = decision
     decisions = {}

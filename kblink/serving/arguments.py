@@ -1,7 +1,7 @@
 """Converts the arguments of the Python API to queries, and refuses those of the wrong type."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Number
 from typing import Any
@@ -11,7 +11,14 @@ import polars as pl
 from kblink.errors import KblinkError
 from kblink.results import MAX_TEXT, Query
 from kblink.tables.columns import EXACT_DIGITS, column_key
-from kblink.tables.texts import AttributeColumns, given_values, read_queries, text_column, too_long
+from kblink.tables.texts import (
+    TEXTS_COLUMNS,
+    AttributeColumns,
+    given_values,
+    read_queries,
+    text_column,
+    too_long,
+)
 
 _NOT_LISTS = bytes | bytearray | memoryview | Mapping
 
@@ -86,9 +93,35 @@ def as_polars(
     """The frame in Polars. Of a pandas frame, the columns read become text, and the rest null."""
     if isinstance(frame, pl.DataFrame):
         return frame
-    schema = dict.fromkeys(map(str, frame.columns), pl.String)
-    if len(schema) < len(frame.columns):
+    if len(set(map(str, frame.columns))) < len(frame.columns):
         raise KblinkError("Two columns of the frame have the same name. Rename one of them.")
+    columns = {str(name): values for name, values in frame.items()}
+    return _as_text(columns, column, spans, attributes)
+
+
+def row_queries(
+    rows: Sequence[str | Mapping[str, Any] | None], spans: bool, attributes: AttributeColumns
+) -> list[Query | str]:
+    """As `as_queries`, for a list in which each text is a string or a row of a Texts table."""
+    if not any(isinstance(row, Mapping) for row in rows):
+        return as_queries(rows, None, None, spans)
+    wanted = {column_key(name): name for name in (*TEXTS_COLUMNS, *attributes)}
+    columns: dict[str, list[Any]] = {name: [None] * len(rows) for name in wanted.values()}
+    for at, row in enumerate(rows):
+        cells = row if isinstance(row, Mapping) else {"text": row}
+        if "text" not in map(column_key, cells):
+            raise KblinkError(f"texts[{at}] has no `text`. Add it.")
+        for key, cell in cells.items():
+            if name := wanted.get(column_key(key)):
+                columns[name][at] = cell
+    table = _as_text(columns, "text", spans, attributes)
+    return read_queries(table, spans=spans, attributes=attributes)
+
+
+def _as_text(
+    columns: Mapping[str, Any], column: str | None, spans: bool, attributes: Iterable[str]
+) -> pl.DataFrame:
+    schema = dict.fromkeys(columns, pl.String)
     text = text_column(pl.DataFrame(schema=schema), column)
     readers = dict.fromkeys(["context", "start", "end"] if spans else ["context"], _text)
     readers |= dict.fromkeys(map(column_key, attributes), _values) | {"candidates": _ids}
@@ -96,9 +129,9 @@ def as_polars(
     def cells(name: str, values: Any) -> list[str | None]:
         read = _text if name == text else readers.get(column_key(name))
         where = f"A cell of the column {name!r}"
-        return [read(v, where) for v in values.tolist()] if read else [None] * len(values)
+        return [read(value, where) for value in values] if read else [None] * len(values)
 
-    return pl.DataFrame({str(n): cells(str(n), values) for n, values in frame.items()}, schema)
+    return pl.DataFrame({name: cells(name, values) for name, values in columns.items()}, schema)
 
 
 def _is_list(value: Any) -> bool:

@@ -1,64 +1,40 @@
 """Batch runs: answers a file of texts chunk by chunk, into a file and into the warehouse."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
 from kblink.engine.answerer import Answerer
 from kblink.errors import KblinkError
-from kblink.operations.review import for_review
-from kblink.serving.chunks import AnsweredChunk, answer_chunk
+from kblink.kb.details import Details
+from kblink.operations.review_file import distinct_with_candidates, for_review
+from kblink.serving.chunks import AnsweredChunk, Columns, answer_chunk
 from kblink.serving.workers import parallel_answers
 from kblink.settings.resolve import Task
-from kblink.tables.own_output import unescaped
-from kblink.tables.read import read_batches
+from kblink.tables.source import Source
 from kblink.tables.sssom import write_sssom
-from kblink.tables.texts import TEXTS_COLUMNS
 from kblink.tables.write import table_writer
-from kblink.workspace.batches import Kind, recording
+from kblink.workspace.batches import KINDS, new_batch, recording
 
 Write = Callable[[AnsweredChunk], object]
+Layout = Literal["plain", "review", "distinct"]
+"""An output as the input has its rows, as a review file, or as one of distinct texts."""
 
-_CHUNK_ROWS = 2560
 _LINKED_BYTES = 200_000
 """`link` takes longer for a longer text, and a few hundred documents should use every core."""
 _PROBLEMS_SHOWN = 5
 
 
-@dataclass(frozen=True)
-class Source:
-    """An input file, and how to read it."""
-
-    path: Path
-    column: str | None = None
-    sheet: str | None = None
-    encoding: str = "utf-8"
-    attributes: Mapping[str, str] = field(default_factory=dict)
-    """The column of each attribute whose name in the file is not the KB's."""
-
-    @property
-    def expect(self) -> tuple[str, ...]:
-        return (self.column or "text", *TEXTS_COLUMNS)
-
-    def chunks(self, most_bytes: int | None = None) -> Iterator[tuple[int, pl.DataFrame]]:
-        """The table in chunks, each with the number of its first row."""
-        first_row, read = 1, partial(read_batches, sheet=self.sheet, encoding=self.encoding)
-        for table in read(self.path, expect=self.expect, size=_CHUNK_ROWS):
-            parts = math.ceil(table.estimated_size() / most_bytes) if most_bytes else 1
-            for part in table.iter_slices(math.ceil(len(table) / parts)) if parts > 1 else [table]:
-                yield first_row, unescaped(part, self.path)
-                first_row += len(part)
-
-
 @dataclass
 class BatchSummary:
+    batch: str
+    """The id under which the answers are stored."""
     statuses: Counter[str] = field(default_factory=Counter)
     stale_rows: int = 0
     """How many rows gave a candidate that is retired or unknown."""
@@ -82,10 +58,12 @@ def answer_file(
     **options: Any,
 ) -> BatchSummary:
     """Answer every row of a file and store the answers. The caller refreshes the warehouse."""
-    summary = BatchSummary()
-    kind: Kind = "mappings" if task == "map" else "links"
-    answer = partial(answer_chunk, task, source.column, source.attributes, options)
-    with recording(answerer.store, kind, str(source.path), options) as record:
+    path = new_batch(answerer.store, KINDS[task])
+    summary = BatchSummary(path.stem)
+    columns = Columns(source.column, source.attributes, source.context)
+    answer = partial(answer_chunk, task, columns, options)
+    name, asked = source.name or str(source.path), source.record(answerer.workspace.root)
+    with recording(path, name, options, asked) as record:
         chunks = source.chunks(_LINKED_BYTES if task == "link" else None)
         for chunk in parallel_answers(answerer, answer, chunks):
             if write:
@@ -102,22 +80,26 @@ def answer_file(
 
 @contextmanager
 def output_writer(
-    path: Path, kb: str, *, raw: bool = False, review: bool = False
+    path: Path, answerer: Answerer, *, raw: bool = False, layout: Layout = "plain"
 ) -> Iterator[Write]:
     """Yield a function that writes a chunk to `path`, as a table, a review file or SSSOM."""
+    review = layout != "plain"
     if path.name.lower().endswith(".sssom.tsv"):
         if review:
             raise KblinkError("--for-review needs a plain table, such as .xlsx, and not SSSOM.")
         held: list[pl.DataFrame] = []
         yield lambda chunk: held.append(chunk.answers.drop("match_ranking", "context"))
         table = pl.concat(held)
-        write_sssom(
-            path, table.with_columns(text="mention" if "mention" in table else "text"), kb=kb
-        )
+        table = table.with_columns(text="mention" if "mention" in table else "text")
+        write_sssom(path, table, kb=answerer.store.kb)
     else:
         with table_writer(path, raw=raw) as write:
             chunks: list[AnsweredChunk] = []
             yield chunks.append if review else lambda chunk: write(chunk.output)
             if review:
                 table = pl.concat((chunk.output for chunk in chunks), how="vertical_relaxed")
+                if layout == "distinct":
+                    answers = pl.concat(chunk.answers for chunk in chunks)
+                    details = Details(answerer.entities, answerer.engine.outputs["entities"])
+                    table = distinct_with_candidates(table, answers, details)
                 write(for_review(table, chunks[0].column, chunks[0].paired))

@@ -12,6 +12,14 @@ from kblink.tables.results import link_table, match_table, with_links, with_matc
 from kblink.tables.texts import queries_of, read_texts, text_column
 
 
+class Columns(NamedTuple):
+    """Which columns hold the text, the attributes that have other names, and the context."""
+
+    text: str | None = None
+    attributes: Mapping[str, str] | None = None
+    context: str | None = "context"
+
+
 class AnsweredChunk(NamedTuple):
     output: pl.DataFrame
     """The user's table with its answers."""
@@ -28,17 +36,18 @@ class AnsweredChunk(NamedTuple):
 
 def answer_chunk(
     task: Task,
-    column: str | None,
-    paired: Mapping[str, str],
+    columns: Columns,
     options: dict[str, Any],
     answerer: Answerer,
     first_row: int,
     table: pl.DataFrame,
 ) -> AnsweredChunk:
     """Map or link the rows of `table`, which are numbered from `first_row`."""
-    column = text_column(table, column)
-    attributes = answerer.entities.attribute_columns(paired) if task == "map" else {}
-    texts = read_texts(table, column, spans=task == "link", attributes=attributes)
+    column = text_column(table, columns.text)
+    attributes = answerer.entities.attribute_columns(columns.attributes) if task == "map" else {}
+    texts = read_texts(
+        table, column, spans=task == "link", attributes=attributes, context=columns.context
+    )
     inputs = texts.select("text", "context", "candidates", "attributes")
     if task == "map":
         matches = match_table(answerer.map(queries_of(texts), **options))

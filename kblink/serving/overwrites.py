@@ -14,7 +14,6 @@ import polars as pl
 from kblink.engine.answerer import Answerer
 from kblink.errors import KblinkError
 from kblink.operations.review import has_unrecorded, read_review
-from kblink.serving.batch import Source
 from kblink.settings.resolve import Task
 from kblink.system.compression import open_binary, plain_suffix
 from kblink.tables.columns import column_key, find_column
@@ -24,6 +23,7 @@ from kblink.tables.lines import STANDARD_STREAM, open_lines
 from kblink.tables.own_output import TEXT_COLUMN
 from kblink.tables.read import read_batches
 from kblink.tables.results import MAP_COLUMNS
+from kblink.tables.source import Source
 from kblink.workspace.config import Workspace
 from kblink.workspace.watched import watched_files
 

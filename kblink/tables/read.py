@@ -15,6 +15,8 @@ from kblink.tables.parquet import read_parquet
 from kblink.tables.xlsx import read_xlsx
 
 _TEXT = {".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", ".json", ""}
+WORKBOOKS = (".xlsx", ".xlsm")
+SUFFIXES = {*_TEXT, *WORKBOOKS, ".parquet"}
 
 
 def read_table(
@@ -38,7 +40,7 @@ def read_batches(
     tell the header from a title above it. Delimited text gives strings, and null for an empty cell.
     """
     name, suffix = source_name(path), plain_suffix(path)
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in WORKBOOKS:
         table = read_xlsx(path, expect, sheet)
         yield from table.iter_slices(size) if table.height else [table]
     elif sheet is not None:
@@ -55,7 +57,11 @@ def read_batches(
             else:
                 yield from read_delimited(lines, name, suffix, expect, size)
     else:
-        raise KblinkError(
-            f"{name} has the extension {suffix}, which is not a table format. "
-            "Save it as .csv, .tsv, .xlsx, .parquet or .jsonl, or as .txt with one phrase a line."
-        )
+        raise not_a_table(name, suffix)
+
+
+def not_a_table(name: str, suffix: str) -> KblinkError:
+    return KblinkError(
+        f"{name} has the extension {suffix}, which is not a table format. "
+        "Save it as .csv, .tsv, .xlsx, .parquet or .jsonl, or as .txt with one phrase a line."
+    )

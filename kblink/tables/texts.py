@@ -56,6 +56,16 @@ def queries_of(texts: pl.DataFrame) -> list[Query | str]:
     ]
 
 
+def stored_queries(answers: pl.DataFrame) -> list[Query]:
+    """What was asked in each row of a table of answers. A link is asked for by its span."""
+    nothing = [None] * len(answers)
+    columns = (answers[name].to_list() if name in answers else nothing for name in Query._fields)
+    return [
+        Query(text, context, start, end, tuple(ids) if ids else None, attributes_of(values))
+        for text, context, start, end, ids, values in zip(*columns, strict=True)
+    ]
+
+
 def attributes_of(cell: Iterable[Mapping[str, Any]] | None) -> Attributes:
     """The attributes in a cell of the type `ROW_ATTRIBUTES`."""
     return tuple((entry["name"], entry["value"]) for entry in cell) if cell else ()
@@ -109,6 +119,7 @@ def read_texts(
     *,
     spans: bool = True,
     attributes: AttributeColumns | None = None,
+    context: str | None = "context",
 ) -> pl.DataFrame:
     """The fields of `Query` as columns, and `refusal`, which is null for a row that is usable.
 
@@ -128,7 +139,9 @@ def read_texts(
     return pl.DataFrame(
         {
             "text": as_strings(table[name], ids=False).fill_null(""),
-            "context": as_strings(optional("context"), ids=False).replace("", None),
+            "context": as_strings(optional(context) if context else absent, ids=False).replace(
+                "", None
+            ),
             "start": offsets("start"),
             "end": offsets("end"),
             "candidates": as_lists(optional("candidates"), ids=False),

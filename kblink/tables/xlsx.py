@@ -4,7 +4,8 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -27,13 +28,26 @@ _FILLED_CELL = re.compile(
 
 
 def read_xlsx(path: Path, expect: Sequence[str], sheet: str | None) -> pl.DataFrame:
+    with _workbook(path) as book:
+        name = _named_sheet(book, sheet, path) if sheet else _default_sheet(book, expect, path)
+        return _table(book, name, expect, f"{path}, sheet {name!r}")
+
+
+def sheets_of(path: Path, expect: Sequence[str]) -> tuple[list[str], str]:
+    """A workbook's sheets, and the one that would be read, or else the first."""
+    with _workbook(path) as book:
+        with suppress(KblinkError):
+            return book.sheet_names, _default_sheet(book, expect, path)
+        return book.sheet_names, book.sheet_names[0]
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[fastexcel.ExcelReader]:
     with open_binary(path) as stream:
         content = stream.read()
     try:
         _check_size(content, path)
-        book = fastexcel.read_excel(content)
-        name = _named_sheet(book, sheet, path) if sheet else _default_sheet(book, expect, path)
-        return _table(book, name, expect, f"{path}, sheet {name!r}")
+        yield fastexcel.read_excel(content)
     except (
         fastexcel.FastExcelError,
         pl.exceptions.PanicException,

@@ -1,5 +1,6 @@
 """The stored results of batch runs: the `mappings` and `links` tables."""
 
+import json
 import logging
 import os
 import uuid
@@ -7,12 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
 
+from kblink.settings.resolve import Task
 from kblink.system.atomic import replacing
 from kblink.tables.results import MAP_COLUMNS, MENTION_COLUMNS, RESULT_COLUMNS
 from kblink.tables.texts import ROW_ATTRIBUTES
@@ -20,11 +22,13 @@ from kblink.workspace.files import parquet_names, require_known_format
 from kblink.workspace.store import Store
 
 Kind = Literal["mappings", "links"]
+KINDS: dict[Task, Kind] = {"map": "mappings", "link": "links"}
 
 _log = logging.getLogger(__name__)
 _FORMAT = 1
 """A new column needs no new format, as older batches read as null there."""
 _CHUNK_ROWS = 4096
+_TIME, _ASKED = "%Y%m%dT%H%M%S%f", "kblink_asked"
 _ORIGIN = {
     "input": pl.String(),
     "row": pl.Int64(),
@@ -41,23 +45,42 @@ _SCHEMAS = {
 }
 
 
+def new_batch(store: Store, kind: Kind) -> Path:
+    """The file for a run that starts now. Its stem is the batch's id."""
+    return store.folder / kind / f"{datetime.now(UTC):{_TIME}}-{uuid.uuid4().hex[:8]}.parquet"
+
+
+def created_at(batch: Path) -> datetime:
+    """When a batch's run started, in UTC."""
+    return datetime.strptime(batch.name.partition("-")[0], _TIME)
+
+
+def how_asked(batch: Path) -> dict[str, Any]:
+    """The `source` and `options` of a batch's run. The first release stored neither."""
+    metadata = pyarrow.parquet.read_metadata(batch).metadata or {}
+    return json.loads(metadata.get(_ASKED.encode(), "{}"))
+
+
 @contextmanager
 def recording(
-    store: Store, kind: Kind, name: str, options: Mapping[str, Any]
+    path: Path, name: str, options: Mapping[str, Any], source: Mapping[str, Any]
 ) -> Iterator[Callable[[pl.DataFrame], None]]:
-    """Yield a function that stores a chunk of a run's answers. An unfinished run stores none."""
-    if not os.access(store.folder.parents[1], os.W_OK):
+    """Yield a function that stores a chunk of a run's answers. An unfinished run stores none.
+
+    `path` is from `new_batch`, and `source` says how to read the input file again.
+    """
+    kind = cast(Kind, path.parent.name)
+    if not os.access(path.parents[3], os.W_OK):
         _log.warning("The workspace is read-only, so these answers are not kept in `%s`.", kind)
         yield lambda answers: None
         return
-    now = datetime.now(UTC).replace(tzinfo=None)
-    path = store.folder / kind / f"{now:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}.parquet"
-    schema = _arrow_schema(kind).with_metadata({"kblink_format": str(_FORMAT)})
+    now, asked = created_at(path), json.dumps({"source": source, "options": options})
+    schema = _arrow_schema(kind).with_metadata({"kblink_format": str(_FORMAT), _ASKED: asked})
     with replacing(path) as draft, pyarrow.parquet.ParquetWriter(draft, schema) as writer:
 
         def record(answers: pl.DataFrame) -> None:
-            asked = {key: pl.lit(options.get(key), pl.String) for key in _OPTIONS}
-            rows = answers.with_columns(input=pl.lit(name), created_at=now, **asked)
+            given = {key: pl.lit(options.get(key), pl.String) for key in _OPTIONS}
+            rows = answers.with_columns(input=pl.lit(name), created_at=now, **given)
             writer.write_table(rows.select(*_SCHEMAS[kind]).to_arrow().cast(schema))
 
         yield record

@@ -1,6 +1,9 @@
 """Reviewers' decisions on disk: one file for each review, which is never changed or removed."""
 
+import os
+import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +18,9 @@ from kblink.workspace.files import Damaged, read_record, write_record
 from kblink.workspace.schemas import DECISIONS
 
 SUFFIX = ".review.json"
-_UPGRADES = [lambda record: None] * 2
-_ADDED_IN = {"all_of": 2, "attributes": 3}
+_REVIEW = re.compile(rf"[0-9]+-.*{re.escape(SUFFIX)}")
+_UPGRADES = [lambda record: None] * 3
+_ADDED_IN = {"all_of": 2, "attributes": 3, "comment": 4, "withdrawn": 4}
 """The format that added each of these fields, whose default is what earlier formats meant."""
 
 
@@ -34,11 +38,24 @@ class Decision(NamedTuple):
     all_of: bool = False
     """Whether the phrase says every one of `entity_ids`. Otherwise any one of them is right."""
     attributes: Attributes = ()
+    comment: str = ""
+    withdrawn: bool = False
+    """Whether it only takes back the decision before it, so that the models answer again."""
+
+
+def now() -> str:
+    """The time as `decided_at` holds it."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def review_names(folder: Path) -> list[str]:
+    """The names of a KB's reviews, oldest first. `Path.glob` is several times slower."""
+    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
+    return sorted(filter(_REVIEW.fullmatch, names))
 
 
 def review_files(folder: Path) -> list[Path]:
-    """The files of a KB's reviews, oldest first."""
-    return sorted(folder.glob(f"[0-9]*-*{SUFFIX}"))
+    return [folder / name for name in review_names(folder)]
 
 
 def read_decisions(files: Sequence[Path]) -> list[Decision]:
@@ -58,7 +75,7 @@ def read_decisions(files: Sequence[Path]) -> list[Decision]:
 
 def append_review(folder: Path, decisions: Sequence[Decision], source: str) -> None:
     """Write a review as the next numbered file. The caller holds the KB's `decisions` lock."""
-    number = max((int(path.name.partition("-")[0]) for path in review_files(folder)), default=0)
+    number = max((int(name.partition("-")[0]) for name in review_names(folder)), default=0)
     path = folder / f"{number + 1:06}-{decisions[0].decided_at[:10]}{SUFFIX}"
     rows = [each._asdict() | {"attributes": dict(each.attributes)} for each in decisions]
     # The oldest format that holds them, so that an earlier kblink can still read the workspace.
@@ -70,15 +87,16 @@ def append_review(folder: Path, decisions: Sequence[Decision], source: str) -> N
 
 
 def decision_table(decisions: Sequence[Decision]) -> pl.DataFrame:
-    """The decisions as a Labels table, with the author and the time."""
+    """The decisions as a Labels table, with the author and the time. A withdrawal has no id."""
     rows = [
         (
             *d[:4],
-            "|".join(d.entity_ids) or NIL,
+            None if d.withdrawn else "|".join(d.entity_ids) or NIL,
             d.author,
             d.decided_at,
             d.all_of,
             attributes_cell(d.attributes),
+            d.comment or None,
         )
         for d in decisions
     ]

@@ -91,12 +91,19 @@ def file_digests(path: Path, skip: Iterable[str] = ()) -> dict[str, str]:
     for file in files:
         name = file.relative_to(base).as_posix()
         if file.is_file() and name not in skip:
-            state = file.stat()
-            # A second write within one tick of the file system's clock would leave no trace.
-            is_settled = time.time() - state.st_ctime > _COARSEST_TICK_SECONDS
-            stamp = (state.st_ino, state.st_size, state.st_ctime_ns) if is_settled else object()
-            digests[name] = _sha256(file, stamp)
+            digests[name] = _sha256(file, change_stamp(file))
     return digests
+
+
+def change_stamp(path: Path) -> object:
+    """A value that equals an earlier one only if the file or folder has not changed since."""
+    try:
+        state = path.stat()
+    except FileNotFoundError:
+        return None
+    # A second write within one tick of the file system's clock would leave no trace.
+    is_settled = time.time() - state.st_ctime > _COARSEST_TICK_SECONDS
+    return (state.st_ino, state.st_size, state.st_ctime_ns) if is_settled else object()
 
 
 @lru_cache(maxsize=1024)

@@ -11,7 +11,7 @@ from kblink.workspace.store import LATEST, Store
 Sources = dict[str, list[str]]
 """The files behind each part of the warehouse, by `KB/PART`."""
 
-_LAYOUT = 3
+_LAYOUT = 4
 """Raise it when a table gains a column, so that older warehouses are written again."""
 
 

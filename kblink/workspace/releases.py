@@ -15,7 +15,6 @@ from kblink.workspace.files import Damaged, load_record, write_record
 from kblink.workspace.store import Output, Store
 
 REPORT_PAGE = "report.html"
-_POINTER = "live.json"
 
 
 @dataclass(frozen=True)
@@ -55,10 +54,14 @@ class Pointer:
     rolled_back: bool = False
 
 
+def pointer_file(store: Store) -> Path:
+    return store.folder / "live.json"
+
+
 def live_release(store: Store) -> Release | None:
-    if not (store.folder / _POINTER).exists():
+    if not pointer_file(store).exists():
         return None
-    pointer = load_record(Pointer, store.folder / _POINTER)
+    pointer = load_record(Pointer, pointer_file(store))
     return load_record(Release, _path(store, pointer.release_id))
 
 
@@ -81,7 +84,7 @@ def live_in_use(store: Store) -> Iterator[Release | None]:
 def effective_pointer(store: Store) -> Pointer:
     """The pointer to the live release or, if its records are damaged, to the newest."""
     with suppress(Damaged):
-        pointer = load_record(Pointer, store.folder / _POINTER)
+        pointer = load_record(Pointer, pointer_file(store))
         load_record(Release, _path(store, pointer.release_id))
         return pointer
     releases = all_releases(store)
@@ -139,7 +142,7 @@ def make_live(store: Store, release: Release, pointer: Pointer) -> None:
         shutil.copyfile(
             page if page.exists() else release.folders(store)["report"] / REPORT_PAGE, draft
         )
-        write_record(store.folder / _POINTER, asdict(pointer))
+        write_record(pointer_file(store), asdict(pointer))
 
 
 def republish_report(store: Store) -> None:

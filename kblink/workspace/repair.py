@@ -19,7 +19,7 @@ def repair(workspace: Workspace) -> None:
     if not workspace.is_writable:
         return
     clear_drafts(workspace.root)
-    for top in ("catalog", "cluster", "decisions", "downloads", "kbs"):
+    for top in ("catalog", "cluster", "decisions", "downloads", "kbs", "uploads"):
         for folder, _, _ in os.walk(workspace.root / top):
             clear_drafts(Path(folder), in_workspace=True)
     with suppress(KblinkError, OSError):  # A command that needs a faulty file says so itself.

@@ -28,7 +28,7 @@ DECISIONS = pl.Schema(
     _strings("text", "context")
     | _SPAN
     | _strings("entity_id", "author", "decided_at")
-    | {"all_of": pl.Boolean(), "attributes": ROW_ATTRIBUTES}
+    | {"all_of": pl.Boolean(), "attributes": ROW_ATTRIBUTES, "comment": pl.String()}
 )
 ENTITY_CHANGES = pl.Schema(
     _strings("entity_id", "change", "old_name", "new_name") | {"replaced_by": pl.List(pl.String)}

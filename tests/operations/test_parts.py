@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 
 from kblink import KblinkError
-from kblink.engine.decide import overrule_phrase, unanswered
+from kblink.engine.decide import unanswered
+from kblink.engine.overrule import overrule_phrase
 from kblink.workspace.decisions import Decision
 
 CELL = "no fever, has headache"

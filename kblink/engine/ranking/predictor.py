@@ -86,6 +86,10 @@ class PhrasePredictor:
         evidence = retriever.explain(prepared, batch.entity[order[batch.starts]])
         return Ranking(batch, order, batch.softmax(logits), evidence)
 
+    def explain(self, phrase: Span, entities: Sequence[int]) -> list[str]:
+        retriever = self._retriever(None)
+        return retriever.explain(retriever.prepare([phrase] * len(entities)), np.array(entities))
+
     def requirements(self, phrase: Span) -> list[str]:
         """In words, the attributes by which entities were ruled out for a phrase."""
         is_compared = Attributes.name in self.model.channels

@@ -1,0 +1,1 @@
+"""What a reviewer works with: the queue of a batch, re-ranking, spot checks and review files."""

@@ -1,0 +1,134 @@
+"""Writes a batch's input with its answers as the reviewers have left them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from kblink.engine.answerer import DEFAULT_TOP, Answerer
+from kblink.engine.overrule import with_parts
+from kblink.results import Link, Match, Query, Ranked
+from kblink.review.batch import Batch, Original, read_original, source_of, stored_answers
+from kblink.review.queue import Queue
+from kblink.serving.batch import output_writer
+from kblink.serving.chunks import AnsweredChunk
+from kblink.tables.results import link_table, match_table, with_links, with_matches
+from kblink.tables.source import Source
+from kblink.tables.texts import queries_of, read_texts, stored_queries
+from kblink.workspace.config import Workspace
+from kblink.workspace.releases import Release
+
+Place = tuple[int, int | None, int | None]
+"""An answer's row and, for a link, its span."""
+
+
+class Suggestion(NamedTuple):
+    """What decisions on other texts suggest for one that waits. No id means not in the KB."""
+
+    entity_id: str | None
+    confidence: float
+    evidence: str
+
+
+def suggestions_of(queue: Queue) -> dict[Place, Suggestion]:
+    by_item = {
+        item: Suggestion(
+            next(iter(queue.suggestion(item)), None),
+            round(float(queue.confidence[item]), 4),
+            queue.precedent(item),
+        )
+        for item in queue.reranked()
+    }
+    at = np.flatnonzero(np.isin(queue.item_of, list(by_item)))
+    places = zip(_places(queue.answers[at]), queue.item_of[at].tolist(), strict=True)
+    return {place: by_item[item] for place, item in places}
+
+
+def write_reviewed(
+    workspace: Workspace,
+    release: Release,
+    batch: Batch,
+    suggestions: Mapping[Place, Suggestion],
+    path: Path,
+) -> None:
+    """`release` is the one in which the decisions' and the suggestions' ids are looked up."""
+    answerer, stored = Answerer(workspace, batch.store.kb, release), batch.answers
+    source = source_of(batch, workspace.root)
+    original = (source and read_original(source, stored["row", "text"])) or _stored_input(stored)
+    answers = stored_answers(stored, batch.task)
+    for at, (place, text) in enumerate(zip(_places(stored), stored["text"], strict=True)):
+        if place in suggestions:
+            answers[at] = _suggested(answers[at], suggestions[place], answerer)
+            if batch.task == "map":
+                answers[at] = with_parts(answers[at], partial(answerer.engine.locate, text))
+    decided = _mapped if batch.task == "map" else _linked
+    output, results = decided(answerer, batch, original, answers)
+    with output_writer(path, answerer) as write:
+        write(AnsweredChunk(output, results, [], len(original.table), "", {}))
+
+
+def _mapped(
+    answerer: Answerer, batch: Batch, original: Original, answers: list[Match]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    under, top = batch.options.get("under"), batch.options.get("top", DEFAULT_TOP)
+    matches = match_table(answerer.decided(stored_queries(batch.answers), answers, under, top))
+    table = original.table.head(len(matches))  # Rows may have been added to the file since.
+    return with_matches(table, matches), batch.answers["text", "context"].hstack(matches)
+
+
+def _linked(
+    answerer: Answerer, batch: Batch, original: Original, answers: list[Any]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    (table, source), decisions = original, answerer.decisions()
+    under, top = batch.options.get("under"), batch.options.get("top", DEFAULT_TOP)
+    under = under if under and answerer.entities.meant_by(under) else None
+    found: dict[int, list[Link]] = defaultdict(list)
+    for row, link in zip(batch.answers["row"], answers, strict=True):
+        found[row].append(link)
+    texts = read_texts(table, source.column, context=source.context)
+    links = link_table(
+        [
+            answerer.decided_links(query, found[row], decisions, under, top)
+            if isinstance(query, Query)
+            else found[row]
+            for row, query in enumerate(queries_of(texts), 1)
+        ]
+    )
+    return with_links(table, links), texts["text", "context"][links["row"] - 1].hstack(links)
+
+
+def _stored_input(stored: pl.DataFrame) -> Original:
+    """The texts that a batch keeps, each in its row, for when its file is gone."""
+    rows = pl.DataFrame({"row": pl.int_range(1, len(stored) and stored["row"][-1] + 1, eager=True)})
+    texts = stored["row", "text", "context"].unique("row")
+    table = rows.join(texts, "row", "left", maintain_order="left").drop("row")
+    return Original(table if table["context"].count() else table.drop("context"), Source(Path()))
+
+
+def _suggested(answer: Match, suggestion: Suggestion, answerer: Answerer) -> Match:
+    entity_id, confidence, evidence = suggestion
+    answer = replace(answer, match_confidence=confidence, match_evidence=evidence, match_parts=[])
+    if entity_id is None:
+        return replace(answer, match_id=None, match_name=None, match_status="none")
+    name = answerer.entities.names[answerer.entities.number[entity_id]]
+    others: list[Ranked] = [
+        entry | {"score": min(entry["score"], confidence)}
+        for entry in answer.match_ranking
+        if entry["id"] != entity_id
+    ]
+    ranking = [Ranked(id=entity_id, name=name, score=confidence), *others]
+    ranking = ranking[: max(1, len(answer.match_ranking))]
+    return replace(
+        answer, match_id=entity_id, match_name=name, match_status="review", match_ranking=ranking
+    )
+
+
+def _places(answers: pl.DataFrame) -> list[Place]:
+    if "start" in answers:
+        return answers["row", "start", "end"].rows()
+    return [(row, None, None) for row in answers["row"]]

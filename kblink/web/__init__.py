@@ -1,0 +1,1 @@
+"""`kblink serve`: the review app, the JSON API and the reconciliation service."""

@@ -1,0 +1,91 @@
+"""Runs a function in a process of its own, so that the server's threads keep the interpreter."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any, TypeVar
+
+from kblink.errors import KblinkError
+
+_T = TypeVar("_T")
+
+_channel: IO[bytes] | None = None
+"""In the child, the pipe to its parent."""
+
+
+def call(
+    function: Callable[..., _T],
+    *arguments: Any,
+    on_line: Callable[[str], object] = lambda line: None,
+    on_progress: Callable[[int, int], object] = lambda done, total: None,
+) -> _T:
+    """The function's result. `on_line` gets what it prints, and `on_progress` what it `report`s."""
+    command = [sys.executable, "-P", "-c", f"import {__name__} as child; child.serve_call()"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0) as child:
+        assert child.stdin and child.stdout and child.stderr
+        printed = threading.Thread(target=_pass_lines, args=(child.stderr, on_line), daemon=True)
+        printed.start()
+        kind, value = "error", "The work was stopped, perhaps for lack of memory."
+        with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+            pickle.dump((function, arguments), child.stdin)
+            child.stdin.flush()
+            while (message := pickle.load(child.stdout))[0] == "progress":
+                on_progress(*message[1])
+            kind, value = message
+        with suppress(BrokenPipeError):
+            child.stdin.close()
+        printed.join(5)
+    if kind == "error":
+        raise KblinkError(value)
+    return value  # type: ignore[return-value]
+
+
+def report(done: int, total: int) -> None:
+    """Tell the parent how far the work is."""
+    _send("progress", (done, total))
+
+
+def serve_call() -> None:
+    """The child's side. It ends, with all that it started, when its parent lets go or dies."""
+    from kblink.system.memory import collect_rarely
+
+    global _channel
+    _channel, orders = os.fdopen(os.dup(1), "wb"), os.fdopen(os.dup(0), "rb")
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.nice(10)
+    collect_rarely()
+    function, arguments = pickle.load(orders)
+    threading.Thread(target=_end_after, args=(orders,)).start()
+    try:
+        _send("result", function(*arguments))
+    except (KblinkError, OSError) as error:
+        _send("error", str(error))
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        _send("error", f"kblink failed unexpectedly: {error!r}")
+
+
+def _send(kind: str, value: object) -> None:
+    if _channel:
+        sys.stdout.flush()
+        pickle.dump((kind, value), _channel)
+        _channel.flush()
+
+
+def _end_after(orders: IO[bytes]) -> None:
+    orders.read()
+    os.killpg(0, signal.SIGKILL)
+
+
+def _pass_lines(stream: IO[bytes], on_line: Callable[[str], object]) -> None:
+    with suppress(ValueError):  # It was closed meanwhile.
+        for line in stream:
+            if text := line.decode(errors="replace").strip():
+                on_line(text)
