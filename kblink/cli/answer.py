@@ -200,7 +200,7 @@ def _answer(
 
     source, output = None if isinstance(given, pl.DataFrame) else given, output or Path("-")
     check_output(answerer, task, source, output, review, force)
-    with output_writer(output, answerer, raw=raw, layout=layout) as write:
+    with output_writer(output, answerer, raw=raw or None, layout=layout) as write:
         if isinstance(given, pl.DataFrame):
             write(answer_chunk(task, Columns(), options, answerer, 1, given))
             return

@@ -68,7 +68,7 @@ def write_reviewed(
                 answers[at] = with_parts(answers[at], partial(answerer.engine.locate, text))
     decided = _mapped if batch.task == "map" else _linked
     output, results = decided(answerer, batch, original, answers)
-    with output_writer(path, answerer) as write:
+    with output_writer(path, answerer, raw=False) as write:
         write(AnsweredChunk(output, results, [], len(original.table), "", {}))
 
 

@@ -28,8 +28,9 @@ _WEIGHTS = {
     "log count of those with this first guess": 1.1,
     "log count of this first guess refused": -0.4,
     "none of these": -1.7,
+    "is NIL": -2.0,
 }
-"""The starting weights, which were fitted on one task's training phrases."""
+"""The starting weights, most of which were fitted on one task's training phrases."""
 _PULL = 8.0
 """Towards the starting weights."""
 _FLOOR = 0.002
@@ -173,6 +174,8 @@ class Feedback:
         features[0] = np.log(_FLOOR)
         features[0, :, :depth] = np.log(self._score[items] + _FLOOR)
         features[0, :, -1] = np.log((1 - self._score[items].sum(axis=1)).clip(0) + 10 * _FLOOR)
+        features[8] = is_nil = entities == NIL
+        features[0] = np.where(is_nil, features[0, :, -1:], features[0])
         features[1, :, depth:-1] = 1
         features[2], features[3] = likeness, likeness**2
         features[4], features[5] = np.log1p(self._counts[entities]), np.log1p(corrected)

@@ -80,9 +80,12 @@ def answer_file(
 
 @contextmanager
 def output_writer(
-    path: Path, answerer: Answerer, *, raw: bool = False, layout: Layout = "plain"
+    path: Path, answerer: Answerer, *, raw: bool | None = None, layout: Layout = "plain"
 ) -> Iterator[Write]:
-    """Yield a function that writes a chunk to `path`, as a table, a review file or SSSOM."""
+    """Yield a function that writes a chunk to `path`, as a table, a review file or SSSOM.
+
+    Unless `raw` says otherwise, formulas are escaped in a table and not in SSSOM.
+    """
     review = layout != "plain"
     if path.name.lower().endswith(".sssom.tsv"):
         if review:
@@ -91,9 +94,9 @@ def output_writer(
         yield lambda chunk: held.append(chunk.answers.drop("match_ranking", "context"))
         table = pl.concat(held)
         table = table.with_columns(text="mention" if "mention" in table else "text")
-        write_sssom(path, table, kb=answerer.store.kb)
+        write_sssom(path, table, kb=answerer.store.kb, escape=raw is False)
     else:
-        with table_writer(path, raw=raw) as write:
+        with table_writer(path, raw=bool(raw)) as write:
             chunks: list[AnsweredChunk] = []
             yield chunks.append if review else lambda chunk: write(chunk.output)
             if review:

@@ -13,6 +13,7 @@ from kblink.results import DECIDED_BY
 from kblink.system.atomic import writing
 from kblink.tables.columns import as_strings
 from kblink.tables.destination import output_file
+from kblink.tables.formulas import escape_formulas
 from kblink.tables.iris import NAMESPACES
 
 OWN_NAMESPACE = "urn:kblink:"
@@ -24,10 +25,11 @@ _CURIE = re.compile(rf"([A-Za-z][A-Za-z0-9_.-]*):({_LOCAL})")
 _IRI = re.compile(rf"(https?://[A-Za-z0-9_.~%/:-]+[/#])({_LOCAL})")
 
 
-def write_sssom(path: Path, answers: pl.DataFrame, *, kb: str) -> int:
+def write_sssom(path: Path, answers: pl.DataFrame, *, kb: str, escape: bool = False) -> int:
     """Write one mapping for each concept of each distinct text, and return how many.
 
     Rows without an answer are left out: `sssom:NoTermFound` would assert that no term exists.
+    `escape` keeps a spreadsheet from running a label as a formula.
     """
     answered = answers.filter(pl.col("match_id").is_not_null() & (pl.col("match_id") != ""))
     mapping = ["text", "match_id", "predicate", "match_assertion"]
@@ -39,7 +41,7 @@ def write_sssom(path: Path, answers: pl.DataFrame, *, kb: str) -> int:
     )
     said = pl.col("match_assertion").replace("affirmed", None)
     status = pl.concat_str("match_status", said, separator=", ", ignore_nulls=True)
-    body = answered.select(
+    table = answered.select(
         subject_id=pl.lit(None, pl.String),
         subject_label=as_strings(answered["text"], ids=False),
         subject_type=pl.lit("rdfs literal"),
@@ -52,7 +54,8 @@ def write_sssom(path: Path, answers: pl.DataFrame, *, kb: str) -> int:
         confidence=pl.col("match_confidence").round(4),
         object_source_version="match_release",
         comment=pl.format("{}: {}", status, pl.col("match_evidence").fill_null("")),
-    ).write_csv(separator="\t")
+    )
+    body = (escape_formulas(table) if escape else table).write_csv(separator="\t")
     digest = hashlib.sha256(body.encode()).hexdigest()[:16]
     metadata = {
         "curie_map": prefixes,

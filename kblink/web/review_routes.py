@@ -11,6 +11,7 @@ from kblink.operations import decisions
 from kblink.results import Query
 from kblink.review.batch import overview
 from kblink.review.items import (
+    decision_view,
     entry_view,
     item_view,
     progress_view,
@@ -101,6 +102,7 @@ def screen(live: Live, service: Shared, batch_id: str, body: Screen) -> Response
 
 @router.post("/batches/{batch_id}/decisions")
 def decide(live: Live, service: Shared, batch_id: str, body: Choices) -> Response:
+    """Replies with the first record only, as all have its time."""
     with service.queues.open(live, batch_id) as queue:
         asked = [
             decisions.Request(each.query(queue), each.entity_ids, each.comment, each.replaces)
@@ -109,7 +111,9 @@ def decide(live: Live, service: Shared, batch_id: str, body: Choices) -> Respons
     if queue.batch.task == "link" and any(each.query.start is None for each in asked):
         raise KblinkError("This text has no mention yet. Select its words first.")
     recorded = service.record(live, asked, body.author, f"batch {batch_id}")
-    return reply(live, results=[{"decided_at": each.decided_at} for each in recorded])
+    return reply(
+        live, results=[decision_view(each, live.answerer.entities) for each in recorded[:1]]
+    )
 
 
 @router.post("/item")

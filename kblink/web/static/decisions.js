@@ -4,7 +4,7 @@ import { kbBrowser } from "./browser.js";
 import { button, count, field, fill, h, latestOnly, say, when } from "./dom.js";
 import { itemPanel } from "./item.js";
 import { listen } from "./keys.js";
-import { outcome, store } from "./reviewer.js";
+import { outcome, store, wordsOf } from "./reviewer.js";
 import { address, call } from "./server.js";
 
 const PAGE = 100;
@@ -32,7 +32,7 @@ export async function decisionsPage(page, kb) {
 
   function line(record) {
     const content = [
-      h("span.label", { dir: "auto" }, [...record.text].slice(record.start ?? 0, record.end ?? 200).join("")),
+      h("span.label", { dir: "auto" }, wordsOf(record)),
       h("span.rows", record.author),
       h("span.answer", outcome(record)),
       h("span.sure", when(record.decided_at)),

@@ -2,10 +2,13 @@
 
 import { button, count, facts, fill, h, joined, keyed, percent, say, sentence, when } from "./dom.js";
 import { markedText } from "./mentions.js";
-import { outcome } from "./reviewer.js";
+import { outcome, wordsOf } from "./reviewer.js";
 
 const SYNONYMS_SHOWN = 6;
 const LONG_CONTEXT = 300;
+
+/** Evidence without its quotation of a definition, which stands beside it anyway. */
+const brief = (evidence) => evidence.replace(/the definition "[^"]*"/, "its definition");
 
 /** `onDecide` is given the ids (none for "not in the KB", null to take back) and a comment. */
 export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
@@ -31,7 +34,7 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
     ticked = view.decision?.current_ids ?? view.suggestion;
     isSeveral = ticked.length > 1 && !isMention();
     comment.value = view.decision?.comment ?? "";
-    const title = isMention() ? [...view.text].slice(view.start, view.end).join("") : view.mentions ? "No mention was found" : view.text;
+    const title = isMention() ? wordsOf(view) : view.mentions ? "No mention was found" : view.text;
     const where = [view.rows && count(view.rows, "row"), view.row && `${view.rows > 1 ? "first at" : "at"} row ${view.row.toLocaleString("en")}`];
     const attributes = view.columns?.length ? [] : Object.entries(view.attributes);
     fill(
@@ -40,7 +43,8 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
         h("h2", { tabindex: -1, dir: "auto" }, title),
         h("p.quiet", where.filter(Boolean).join(", ")),
         (isMention() || view.mentions) && markedText(view, view.mentions && onSpan),
-        facts([["Context", context()], ...attributes, ...(view.columns ?? [])]),
+        facts([["Context", context()]]),
+        h("dl.columns", [...attributes, ...(view.columns ?? [])].map(([name, value]) => h("div", h("dt", name), " ", h("dd", value)))),
         canDecide() && standing(),
       ),
       canDecide() && [list, history()],
@@ -64,7 +68,7 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
     return h(
       `p.standing.${status === "accept" ? "decided" : "doubt"}`,
       h("strong", title), view.suggestion.length === 1 && ` · ${percent(confidence)} sure `, said, h("br"),
-      precedent ? `Suggested because ${precedent}.` : `${sentence(view.evidence)}.`,
+      precedent ? `Suggested because ${precedent}.` : `${sentence(brief(view.evidence))}.`,
     );
   }
 
@@ -88,7 +92,7 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
       ),
       entity.definition && h(isTicked ? "p" : "p.brief", { title: !isTicked && entity.definition }, entity.definition),
       facts([
-        ["Matched", entity.matched && sentence(entity.matched)],
+        ["Matched", entity.matched && sentence(brief(entity.matched))],
         ["Also called", entity.synonyms.length && [entity.synonyms.slice(0, SYNONYMS_SHOWN).join("; "), more > 0 && ["; ", opener(`${more} more`, entity.id)]]],
         ["A kind of", joined(entity.parents.slice(0, 5).map((parent) => opener(parent.name, parent.id)), "; ")],
         ...entity.attributes,

@@ -12,7 +12,8 @@ const STATES = [
 ];
 const CONFIDENCES = [["0 1", "Any"], ["0.9 1", "90% or more"], ["0.7 1", "70% or more"], ["0.3 0.7", "30% to 70%"], ["0 0.3", "30% or less"]];
 
-export const answerOf = (entry) => entry.names.join(" + ") || (entry.status === "decided" ? "Not in the KB" : "Nothing fits");
+const isDecidable = (entry) => entry.status !== "no mention";
+const answerOf = (entry) => entry.names.join(" + ") || (isDecidable(entry) ? "Not in the KB" : "No mention");
 
 export function queuePanel({ onFilter, onOpen, onMore, onApprove }) {
   const filter = { state: "waiting", reason: "", least: 0, most: 1, entity: "", text: "" };
@@ -44,7 +45,7 @@ export function queuePanel({ onFilter, onOpen, onMore, onApprove }) {
 
   function show(screen) {
     entries = screen.items;
-    for (const item of selected) if (!entries.some((entry) => entry.item === item && entry.entity_ids.length)) selected.delete(item);
+    for (const item of selected) if (!entries.some((entry) => entry.item === item && isDecidable(entry))) selected.delete(item);
     if (isFirst && screen.batch.task === "link") states.append(h("option", { value: "no mention" }, "Texts with no mention"));
     isFirst = false;
     const counts = Object.entries(screen.progress.reasons).filter(([reason, n]) => n || reason === filter.reason);
@@ -67,11 +68,11 @@ export function queuePanel({ onFilter, onOpen, onMore, onApprove }) {
       type: "checkbox",
       tabindex: -1,
       value: entry.item,
-      disabled: !entry.entity_ids.length,
+      disabled: !isDecidable(entry),
       "aria-label": `Select ${entry.label}`,
       onchange: () => toggle(entry.item),
     });
-    const note = entry.held_by ? `${entry.held_by} is here` : entry.status === "decided" ? "✓" : entry.entity_ids.length > 0 && percent(entry.confidence);
+    const note = entry.held_by ? `${entry.held_by} is here` : entry.status === "decided" ? "✓" : entry.entity_ids.length ? percent(entry.confidence) : "?";
     const content = [
       h("span.label", { dir: "auto" }, entry.label),
       h("span.rows", { "aria-label": count(entry.rows, "row") }, entry.rows > 1 && `×${entry.rows.toLocaleString("en")}`),
@@ -84,13 +85,13 @@ export function queuePanel({ onFilter, onOpen, onMore, onApprove }) {
   }
 
   function toggle(item) {
-    if (!selected.delete(item) && entries.some((entry) => entry.item === item && entry.entity_ids.length)) selected.add(item);
+    if (!selected.delete(item) && entries.some((entry) => entry.item === item && isDecidable(entry))) selected.add(item);
     drawSelection();
   }
 
   function toggleAll(event) {
     selected.clear();
-    if (event.target.checked) for (const entry of entries) if (entry.entity_ids.length) selected.add(entry.item);
+    if (event.target.checked) for (const entry of entries) if (isDecidable(entry)) selected.add(entry.item);
     drawSelection();
     bar.querySelector("input").focus();
   }

@@ -4,8 +4,8 @@ import { kbBrowser } from "./browser.js";
 import { ask, button, count, field, fill, h, keyed, latestOnly, menu, percent, say, showProblem } from "./dom.js";
 import { itemPanel } from "./item.js";
 import { listen } from "./keys.js";
-import { answerOf, queuePanel } from "./queue.js";
-import { author, store } from "./reviewer.js";
+import { queuePanel } from "./queue.js";
+import { author, outcome, store, wordsOf } from "./reviewer.js";
 import { call, finished } from "./server.js";
 
 const FORMATS = [["xlsx", "Excel"], ["csv", "CSV"], ["tsv", "TSV"], ["parquet", "Parquet"], ["jsonl", "JSON Lines"], ["sssom.tsv", "SSSOM mappings"]];
@@ -117,50 +117,52 @@ export async function reviewPage(page, kb, id, isCheck) {
     );
   }
 
-  /** Stores changes, each of which has a place, its ids and what to restore on undo. */
-  async function save(changes, show) {
+  /** Stores changes, each of which has a place, its ids and what to restore on undo. Says what was saved. */
+  async function save(changes) {
     const decisions = changes.map(({ place, entity_ids, comment, replaces }) => ({ ...place, entity_ids, comment, replaces }));
     const byDecision = new Map(decisions.map((decision, at) => [decision, changes[at]]));
-    const time = await store(`${path}/decisions`, decisions);
-    if (time) undoable.push({ show, time, changes: decisions.map((decision) => byDecision.get(decision)) });
-    return time && decisions.length;
+    const record = await store(`${path}/decisions`, decisions);
+    if (!record) return "";
+    const saved = decisions.map((decision) => ({ ...byDecision.get(decision), time: record.decided_at }));
+    undoable.push({ show: saved[0].place, changes: saved });
+    return `Saved: ${saved.length > 1 ? count(saved.length, "decision") : `${wordsOf(record)} → ${outcome(record)}`}`;
   }
 
   async function decide(ids, comment) {
-    const { decision, version, candidates, text, start, end } = screen.current;
+    const { decision, version, start, end } = screen.current;
     const holds = decision && (decision.current_ids.length || !decision.entity_ids.length);
     const before = { entity_ids: holds ? decision.current_ids : null, comment: decision?.comment ?? "" };
     const place = here();
     const isListed = screen.items.some((entry) => entry.item === place.item && entry.start === start && entry.end === end);
     const next = ids === null || (start !== null && !isListed) ? place : following();
-    const isSaved = await save([{ place, entity_ids: ids, comment, replaces: version, before }], place);
-    const words = [...text].slice(start ?? 0, end ?? 60).join("");
-    const names = ids?.map((entity) => candidates.find((each) => each.id === entity)?.name ?? entity).join(" + ");
-    if (isSaved) browser.clear();
-    await draw(isSaved ? next : place, isSaved && `Saved: ${words} → ${ids ? names || (start === null ? "not in the KB" : "removed") : "taken back"}`);
+    const said = await save([{ place, entity_ids: ids, comment, replaces: version, before }]);
+    if (said) browser.clear();
+    await draw(said ? next : place, said);
   }
 
   async function approveAll(entries) {
-    const changes = entries.map(({ item, entity_ids, comment, version, status }) => {
+    const changes = entries.map(({ item, start, end, entity_ids, comment, version, status }) => {
       const before = { entity_ids: status === "decided" ? entity_ids : null, comment };
-      return { place: { item }, entity_ids, comment, replaces: version, before };
+      return { place: { item, start, end }, entity_ids, comment, replaces: version, before };
     });
-    const saved = await save(changes, changes[0].place);
-    if (saved) queue.unselect();
-    await draw(null, saved && `Saved: ${saved === 1 ? `${entries[0].label} → ${answerOf(entries[0])}` : count(saved, "approval")}`);
+    const said = await save(changes);
+    if (said) queue.unselect();
+    await draw(null, said);
   }
 
   async function undo() {
     const step = undoable.at(-1);
     if (!step) return;
-    // The undoing of a later step is the record that this one replaces.
-    const decisions = step.changes.map((change) => ({ ...change.place, ...change.before, replaces: change.time ?? step.time }));
-    const time = decisions.length && (await store(`${path}/decisions`, decisions));
+    const decisions = step.changes.map((change) => ({ ...change.place, ...change.before, replaces: change.time }));
+    const record = decisions.length && (await store(`${path}/decisions`, decisions));
     undoable.pop();
     skipped = skipped.filter((item) => item !== step.show.item);
-    const undone = new Set(step.changes.map((change) => change.place.item));
-    for (const change of undoable.flatMap((earlier) => earlier.changes)) if (time && undone.has(change.place.item)) change.time = time;
-    await draw(step.show, time === null ? "Not undone." : "Undone.");
+    // Undoing an earlier step on the same text will replace this record.
+    const undone = new Set(step.changes.map((change) => JSON.stringify(change.place)));
+    for (const change of undoable.flatMap((earlier) => earlier.changes)) {
+      if (record && undone.has(JSON.stringify(change.place))) change.time = record.decided_at;
+    }
+    await draw(step.show, record === null ? "Not undone." : "Undone.");
   }
 
   async function download() {

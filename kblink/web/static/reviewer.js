@@ -15,27 +15,29 @@ export async function askName() {
   return author();
 }
 
+/** The phrase or the mention that a record is about. */
+export const wordsOf = ({ text, start, end }) => [...text].slice(start ?? 0, end ?? 200).join("");
+
 /** A record's answer in words. */
 export function outcome(record) {
   if (record.entity_ids === null) return "Taken back";
   const names = record.entity_ids.map((id, at) => record.names[at] ?? id);
-  return names.join(record.all_of ? " + " : " or ") || "Not in the KB";
+  return names.join(record.all_of ? " + " : " or ") || (record.start === null ? "Not in the KB" : "Removed");
 }
 
 /**
- * Stores decisions, and returns their time, or null if nothing was stored.
+ * Stores decisions, and returns the first record, or null if nothing was stored.
  * Where someone has decided otherwise meanwhile, the reviewer says which decision stands.
  */
 export async function store(path, decisions) {
   if (!(author() || (await askName()))) return null;
   try {
-    return (await call(path, { author: author(), decisions })).results[0].decided_at;
+    return (await call(path, { author: author(), decisions })).results[0];
   } catch (error) {
     if (!error.conflicts) throw error;
-    const theirs = error.conflicts.slice(0, 10).map((record) => {
-      const text = [...record.text].slice(record.start ?? 0, record.end ?? 200).join("");
-      return h("li", `“${text}”: ${outcome(record)}, by ${record.author}, ${when(record.decided_at)}`, record.comment && ` (${record.comment})`);
-    });
+    const theirs = error.conflicts.slice(0, 10).map((record) =>
+      h("li", `“${wordsOf(record)}”: ${outcome(record)}, by ${record.author}, ${when(record.decided_at)}`, record.comment && ` (${record.comment})`),
+    );
     const content = [h("p", "This was decided after your screen was drawn. Nothing of yours is saved yet."), h("ul", theirs)];
     const choices = [["keep", "Keep theirs"], ["replace", "Replace with mine"]];
     const choice = await ask("Someone has decided otherwise", content, choices);
