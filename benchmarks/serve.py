@@ -66,19 +66,23 @@ def chromium() -> Iterator[Any]:
 
 
 def throughput(workspace: Path, data: Path) -> dict[str, Any]:
-    """Each phrase is new to the server, so no cache answers it."""
+    """First with phrases that are all new to the server, then with patients' own, which repeat."""
     harness.new_workspace(workspace)
     source = data / "kbs" / "hpo" / "hp.obo.gz"
     harness.kblink(workspace, "add", "hpo", source, "--task", "map", "--profile", "fast")
     harness.kblink(workspace, "build")
-    phrases = distinct_phrases(data, _WARM_UP + _REQUESTS)
+    phrases, results = distinct_phrases(data, _WARM_UP + _REQUESTS), {}
+    posts = pl.read_ndjson(data / "tasks" / "askapatient" / "train.jsonl.gz")["text"]
+    told = posts.shuffle(seed=0).to_list()
     with serving(workspace) as (address, _):
         port = int(address.rpartition(":")[2])
         asyncio.run(_load(port, phrases[:_WARM_UP]))
-        start = time.monotonic()
-        seconds = asyncio.run(_load(port, phrases[_WARM_UP:]))
-        rate = len(seconds) / (time.monotonic() - start)
-    return {"requests a second": round(rate), "request": _quantiles(1000 * np.array(seconds))}
+        for name, asked in {"new phrases": phrases[_WARM_UP:], "patients' phrases": told}.items():
+            start = time.monotonic()
+            seconds = np.array(asyncio.run(_load(port, asked)))
+            rate = len(asked) / (time.monotonic() - start)
+            results[name] = f"{rate:.0f} requests a second; {_quantiles(1000 * seconds)}"
+    return results
 
 
 async def _load(port: int, phrases: Sequence[str]) -> list[float]:

@@ -6,6 +6,7 @@ from kblink.engine.cell_items import RIVALS, ItemReader
 from kblink.engine.cell_lists import ListReader
 from kblink.engine.channels.exact import equal_aliases
 from kblink.engine.decide import PLACEHOLDER, Concept, Phrase, Prediction
+from kblink.engine.spans import as_phrase
 from kblink.index.aliases import Form
 from kblink.index.texts import TextIndex
 from kblink.results import Assertion
@@ -19,6 +20,8 @@ Predict = Callable[[Sequence[Span], int], list[Prediction]]
 """Ranks phrases, to a depth."""
 
 _LONGEST_CELL = 1000
+_FEW_PHRASES = 32
+"""Up to so many, a call of the ranker costs more than the items that are ranked in vain."""
 
 
 class CellReader:
@@ -33,7 +36,8 @@ class CellReader:
     ) -> list[Phrase]:
         """The concepts in each text. `spans` are the texts as whole phrases."""
         depth = max(top, RIVALS)
-        wholes = predict(spans, depth)
+        likely = self._likely_items(texts, spans) if len(spans) <= _FEW_PHRASES else []
+        wholes = predict([*spans, *likely], depth)[: len(spans)]
         phrases = list(map(_as_one, texts, wholes))
         untidy: dict[tuple[str, Span], ListReader | None] = {}
         for at, (text, span, whole) in enumerate(zip(texts, spans, wholes, strict=True)):
@@ -58,6 +62,20 @@ class CellReader:
             return 0, len(text), "affirmed"
         reader = ItemReader(cell, Span.of(text, "", 0, 0), self._index, self._assertions())
         return reader.locate(entity)
+
+    def _likely_items(self, texts: Sequence[str], spans: Sequence[Span]) -> list[Span]:
+        """What reading these cells will probably look up. The ranker keeps it until then."""
+        likely = []
+        for text, span in zip(texts, spans, strict=True):
+            is_record = span.context or self._index.entities.attribute_kinds
+            if is_record or cell_words().is_plain(text.strip(" ")):
+                continue
+            is_named = any(a.form == Form.TEXT for a in equal_aliases(self._index, span.expanded))
+            if not is_named and not (cell := self._cell(text)).is_tidy():
+                items = [cell.whole, *cell.items()]
+                cores = filter(None, [*map(cell.as_typed, items), *map(cell.core, items)])
+                likely += [as_phrase(core.text, span, self._index) for core in cores]
+        return likely
 
     def _is_placeholder(self, span: Span) -> bool:
         if not cell_words().is_placeholder(span.expanded):

@@ -5,6 +5,7 @@ It loads without SciPy, as dense search must on a bare GPU host.
 
 from __future__ import annotations
 
+import copy
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -31,8 +32,9 @@ def csr_of(matrix: sparse.csr_array) -> Csr:
 
 
 def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
-    arrays = data.astype(np.float32, copy=False), matrix.indices, matrix.indptr
-    return type(matrix)(arrays, shape=matrix.shape)
+    changed = copy.copy(matrix)  # The constructor's checks take longer than a phrase's arithmetic.
+    changed.data = data.astype(np.float32, copy=False)
+    return changed
 
 
 def row_sums(matrix: sparse.csr_array, data: np.ndarray) -> np.ndarray:

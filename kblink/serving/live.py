@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from kblink.engine.answerer import Answerer
 from kblink.errors import KblinkError
 from kblink.results import Query
+from kblink.serving.coalescing import Coalescer
 from kblink.serving.lookup import Lookup
 from kblink.workspace.config import Workspace
 from kblink.workspace.files import change_stamp
@@ -25,6 +26,7 @@ class Unavailable(KblinkError):
 class OpenRelease:
     answerer: Answerer
     lookup: Lookup
+    coalescer: Coalescer
 
 
 class LiveReleases:
@@ -66,4 +68,4 @@ class LiveReleases:
         answerer = Answerer(self.workspace, kb)
         for task in answerer.engine.tasks:  # Its models load now, so a fault shows before a swap.
             getattr(answerer.engine, task)([Query("a first text, or two")], top=1)
-        return OpenRelease(answerer, Lookup(answerer.engine))
+        return OpenRelease(answerer, Lookup(answerer.engine), Coalescer(answerer))

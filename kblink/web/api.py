@@ -109,7 +109,7 @@ async def _answer(
     is_small = len(texts) <= _FEW_TEXTS and all(isinstance(text, str) for text in texts)
     asked = texts, task == "link", attributes
     rows = row_queries(*asked) if is_small else await run_in_threadpool(row_queries, *asked)
-    answers = await request.app.state.service.coalescer.answer(live.answerer, task, rows, options)
+    answers = await live.coalescer.answer(task, rows, options)
 
     def written() -> Response:
         if task == "map":

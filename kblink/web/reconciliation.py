@@ -82,7 +82,7 @@ async def endpoint(live: Live, service: Shared, request: Request) -> Response:
         questions = _QUESTIONS.validate_json(fields["queries"])
         if len(questions) > MAX_QUERIES:
             raise HTTPException(413, f"A batch is limited to {MAX_QUERIES:,} queries. Split it.")
-        return JSONResponse(await _reconciled(live, service, questions))
+        return JSONResponse(await _reconciled(live, questions))
     if "extend" in fields:
         asked = Extension.model_validate_json(fields["extend"])
         wanted = [each.id for each in asked.properties]
@@ -171,12 +171,10 @@ def _manifest(live: OpenRelease, service: Service, request: Request) -> dict[str
     )
 
 
-async def _reconciled(
-    live: OpenRelease, service: Service, questions: dict[str, Question]
-) -> dict[str, Any]:
+async def _reconciled(live: OpenRelease, questions: dict[str, Question]) -> dict[str, Any]:
     plans = await run_in_threadpool(lambda: [_plan(each, live) for each in questions.values()])
     asked = [
-        service.coalescer.answer(live.answerer, "map", [query], {"top": top, "under": under})
+        live.coalescer.answer("map", [query], {"top": top, "under": under})
         for query, top, under, _ in plans
     ]
     answers = await asyncio.gather(*asked)

@@ -41,6 +41,7 @@ def run(
         raise KblinkError(
             f"Port {port} of {host} cannot be used: {error.strerror}. Try another --port or --host."
         ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Its connections inherit this.
     app = create_app(workspace, token or None, [*OPENREFINE, *origins])
     # No access log: an address may hold a user's text, or the token.
     config = uvicorn.Config(

@@ -10,7 +10,6 @@ from starlette.concurrency import run_in_threadpool
 
 from kblink.errors import KblinkError
 from kblink.operations import decisions
-from kblink.serving.coalescing import Coalescer
 from kblink.serving.live import LiveReleases, OpenRelease
 from kblink.web import work
 from kblink.web.jobs import Jobs
@@ -25,8 +24,7 @@ _REFRESH_SECONDS = 30
 class Service:
     def __init__(self, workspace: Workspace, token: str | None) -> None:
         self.workspace, self.token = workspace, token
-        self.releases, self.coalescer = LiveReleases(workspace), Coalescer()
-        self.jobs, self.queues = Jobs(), Queues()
+        self.releases, self.jobs, self.queues = LiveReleases(workspace), Jobs(), Queues()
         self._refresh: threading.Timer | None = None
 
     def record(

@@ -167,7 +167,7 @@ class InnerNames(Channel):
             np.ones(len(found.row), dtype=bool),
             np.flatnonzero(found.end - found.start == 1),
         )
-        names = self.index.text.gather(found.row[short]).to_list()
+        names = map(self.index.text.item, found.row[short].tolist())
         both = zip(names, found.text[short].tolist(), strict=True)
         fits[short] = [name[1:] == name[1:].lower() or name in texts[at] for name, at in both]
         return fits
