@@ -22,6 +22,8 @@ demo: $(VENV)/demo.installed
 	@echo
 	@echo "Try a query:"
 	@echo "  $(KBLINK) sql \"SELECT model, metric, value FROM hpo.metrics WHERE protocol = 'held-out'\""
+	@echo "Open the review app, at http://127.0.0.1:8000:"
+	@echo "  $(KBLINK) serve"
 	@echo "Open the Dagster UI, at http://127.0.0.1:3000:"
 	@echo "  $(KBLINK) ui"
 

@@ -271,8 +271,8 @@ def _naming_damage(outputs: Mapping[str, Path], kb: str, cache: Path | None) -> 
 def _link(span: Span, match: Match, asserted: Asserted) -> Link:
     cues = " and ".join(f'"{span.text[start:end]}"' for start, end in asserted.cues)
     evidence = match.match_evidence + f"; {asserted.assertion}, by {cues}" * bool(cues)
-    said = vars(match) | {"match_evidence": evidence, "match_assertion": asserted.assertion}
-    return Link(**said, start=span.start, end=span.end, mention=span.surface)
+    said: dict[str, Any] = {"match_evidence": evidence, "match_assertion": asserted.assertion}
+    return Link(**vars(match) | said, start=span.start, end=span.end, mention=span.surface)
 
 
 def _read_as(span: Span) -> str:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kblink.engine.decide import unanswered
 from kblink.engine.decisions import Decisions
 from kblink.kb.entities import Entities
 from kblink.operations.decisions import version
-from kblink.results import Match, Query
+from kblink.results import Query
 from kblink.review.batch import stored_answers
 from kblink.review.queue import Queue
 from kblink.review.reasons import REASONS
@@ -97,14 +98,15 @@ def item_view(
 
 def query_view(query: Query, opened: OpenRelease, under: str | None = None) -> View:
     """A phrase or a span that is in no queue, with the live release's candidates."""
-    engine, match = opened.answerer.engine, None
+    engine, match = opened.answerer.engine, unanswered("", "", is_refused=False)
     under = under if under and engine.entities.meant_by(under) else None
     if query.start is not None and "link" in engine.tasks:
         match = engine.link([query], top=_CANDIDATES, under=under)[0][0]
-    if "map" in engine.tasks and not (match and match.match_ranking):
+    if "map" in engine.tasks and not match.match_ranking:
         phrase = Query(query.text[query.start : query.end], attributes=query.attributes)
-        match = engine.map([phrase if match else query], top=_CANDIDATES, under=under)[0]
-    match = match or Match(None, None, 0, "none", "", [], "")
+        match = engine.map(
+            [query if query.start is None else phrase], top=_CANDIDATES, under=under
+        )[0]
     suggestion = [part["id"] for part in match.match_parts] or [*filter(None, [match.match_id])]
     return _view(query, opened, suggestion, [entry["id"] for entry in match.match_ranking]) | {
         "status": match.match_status,

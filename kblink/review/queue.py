@@ -220,17 +220,11 @@ class Queue:
                 text = decision.text[decision.start : decision.end]
                 examples.append(Example(subject, text, entity, item))
         feedback.learn(examples, list(subjects))
-        (entity, confidence), best = self._stored, feedback.best
-        # A text that nothing fitted gets a suggestion only from a decision, or on good odds.
-        moved = self._learns & (best != ABSENT) & (best != feedback.first_guess)
-        moved |= (
-            self._learns
-            & (entity == NIL)
-            & (best != ABSENT)
-            & (feedback.probability > 0.5)
-            & feedback.is_informed
-        )
-        self.entity = np.where(moved, best, entity)
+        (stored, confidence), best = self._stored, feedback.best
+        # A text that nothing fitted gets its first guess only on a precedent and good odds.
+        is_revived = (stored == NIL) & (feedback.probability > 0.5) & feedback.is_informed
+        moved = self._learns & (best != ABSENT) & ((best != feedback.first_guess) | is_revived)
+        self.entity = np.where(moved, best, stored)
         self.confidence = np.where(moved, feedback.probability, confidence)
 
     @cached_property

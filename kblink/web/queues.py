@@ -34,7 +34,7 @@ class Queues:
         answerer = opened.answerer
         batch, key = find_batch(answerer.store, batch_id), (answerer.store.kb, batch_id)
         with self._lock:
-            slot = self._slots[key] = self._slots.pop(key, None) or _Slot()
+            slot = self._slots[key] = self._slots.pop(key, _Slot())
             for old in list(self._slots)[:-_KEPT]:
                 del self._slots[old]
         with slot.lock:

@@ -20,10 +20,16 @@ from kblink.settings.profiles import PROFILES
 
 ROOT = Path(__file__).parents[2]
 PAGES = ["README.md", "docs/workspaces.md", "docs/mapping.md", "docs/linking.md"]
-PAGES += ["docs/studies.md", "docs/operating.md", "docs/sql.md"]
+PAGES += [
+    "docs/studies.md",
+    "docs/operating.md",
+    "docs/sql.md",
+    "docs/review.md",
+    "docs/service.md",
+]
 WALKTHROUGHS = {"docs/records.md": ["P04"], "docs/languages.md": ["E2", "E4", "E8"]}
 """With the ids that their typed texts get."""
-SERVERS = ("ui", "worker")
+SERVERS = ("ui", "worker", "serve")
 QUICK = ["--profile=fast", "--set=ms_lstm.enabled=true", "--set=ms_lstm.epochs=1"]
 QUICK += ["--set=holdout.share=0.5", "--set=walks.per_node=2", "--set=skipgram.dimensions=16"]
 NAMED_IN_EXAMPLES = ["Can't sleep", "Migraine", "Tremor"]
@@ -77,12 +83,14 @@ def had_its_effect(arguments, printed, before, after):
             return {setting or file for setting, file in keys} <= written.keys()
         case ["build" | "releases", *_]:
             return after["live"] in printed.split()
+        case ["map", *options] if "--distinct" in options:
+            return "match_1_definition" in pl.read_excel(options[options.index("--output") + 1])
         case ["map" | "link" as task, *options] if "--input" in options:
             output = Path(options[options.index("--output") + 1])
             answers = (pl.read_excel if output.suffix == ".xlsx" else pl.read_parquet)(output)
             table = {"map": "mappings", "link": "links"}[task]
             return "AIL:40" in answers["match_id"] and after[table] == before[table] + len(answers)
-        case ["map" | "link", *_]:
+        case ["map" | "link" | "search" | "show", *_]:
             return "AIL:" in printed
         case ["sql", statement]:
             cells = [str(cell) for row in query(statement) for cell in row]
@@ -115,6 +123,7 @@ def bring_files(folder):
     kb = (ROOT / "tests/fixtures/ailments.obo").read_text(encoding="utf-8")
     for number, name in enumerate(NAMED_IN_EXAMPLES, 70):
         kb += f"\n[Term]\nid: AIL:{number}\nname: {name}\nis_a: AIL:01\n"
+    kb = kb.replace("name: Tremor\n", "name: Tremor\nalt_id: HP:0001337\n")
     for number in range(100, 130):  # A smaller KB has no texts held out.
         kb += f'\n[Term]\nid: AIL:{number}\nname: Rash {number}\ndef: "{number} spots." []\n'
         kb += f'synonym: "Exanthem {number}" EXACT []\n'
