@@ -35,7 +35,7 @@ def index(step: Step) -> Summary:
 @step(
     "report",
     settings=("profile", "precision"),
-    version=2,
+    version=3,
     warm_starts=True,
     checks=("keeps_up_with_baseline",),
     kinds=("python",),
@@ -53,7 +53,9 @@ def steps_of(settings: Settings) -> list[StepSpec]:
     wanted = SOURCES + SPACE * maps + [index] + (MAPPING + STUDIES) * maps + LINKING * links
     steps = [spec for spec in wanted if spec.when(settings)]
     if not settings.reading.attributes:
-        steps = [replace(s, makes=tuple(a for a in s.makes if a != "attributes")) for s in steps]
+        steps = [
+            replace(s, makes={a: d for a, d in s.makes.items() if a != "attributes"}) for s in steps
+        ]
     built = tuple(asset for spec in steps for asset in spec.assets)
     steps = [replace(spec, needs=tuple(n for n in spec.needs if n in built)) for spec in steps]
     return [*steps, replace(report, needs=built)]

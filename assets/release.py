@@ -1,14 +1,15 @@
 """The release that answers queries, and the gate before it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
 from kblink.assets.reporting import Context, failing_clearly, progress_log
 from kblink.assets.tags import FORCED, UNATTENDED
 from kblink.operations.promotion import Build, check_gate, promote
-from kblink.resources.workspace import WorkspaceResource
+from kblink.resources.keys import ResourceKeys
+from kblink.system.escaping import escaped
 from kblink.workspace import warehouse
 from kblink.workspace.config import Workspace
 from kblink.workspace.releases import REPORT_PAGE, effective_pointer
@@ -17,26 +18,32 @@ from kblink.workspace.retention import prune
 GATE = "fit_to_release"
 
 
-def gate_check(kb: str, built: Sequence[str]) -> dg.AssetChecksDefinition:
-    @dg.asset_check(asset=dg.AssetKey([kb, "report"]), name=GATE, blocking=True)
-    def gate(
-        context: dg.AssetCheckExecutionContext, workspace: WorkspaceResource
-    ) -> dg.AssetCheckResult:
-        """The build is not worse than the live release, and has not lost too many entities."""
+def gate_check(kb: str, built: Sequence[str], keys: ResourceKeys) -> dg.AssetChecksDefinition:
+    promise = "The build is not worse than the live release, and has not lost too many entities."
+    spec = dg.AssetCheckSpec(GATE, asset=[kb, "report"], blocking=True, description=promise)
+
+    @dg.multi_asset_check(
+        name=f"{kb}__report_{GATE}", specs=[spec], required_resource_keys={keys.workspace}
+    )
+    def gate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
         with failing_clearly():
-            opened = workspace.open()
+            opened = keys.open(context)
             verdict = check_gate(
                 _build(context, opened, kb, built), progress_log(context, f"{kb}/gate")
             )
-            if verdict.outcome == "refused":
+            if is_refused := verdict.outcome == "refused":
                 prune(opened, kb)
                 warehouse.refresh(opened)
-        return dg.AssetCheckResult(passed=verdict.outcome != "refused", description=verdict.reason)
+        yield dg.AssetCheckResult(passed=not is_refused, description=verdict.reason)
+        if is_refused:  # Else the run's error would be Dagster's own, which gives no reason.
+            how = f"In this UI, launch build_{kb} with the tag {FORCED} set to true."
+            context.log.error(said := f"The build was refused. {escaped(verdict.reason)} {how}")
+            raise dg.Failure(said, allow_retries=False)
 
     return gate
 
 
-def release_asset(kb: str, built: Sequence[str]) -> dg.AssetsDefinition:
+def release_asset(kb: str, built: Sequence[str], keys: ResourceKeys) -> dg.AssetsDefinition:
     key = dg.AssetKey([kb, "release"])
 
     @dg.asset(
@@ -45,13 +52,12 @@ def release_asset(kb: str, built: Sequence[str]) -> dg.AssetsDefinition:
         group_name=kb,
         kinds={"duckdb"},
         check_specs=[dg.AssetCheckSpec("in_warehouse", asset=key)],
+        required_resource_keys={keys.workspace},
     )
-    def release(
-        context: dg.AssetExecutionContext, workspace: WorkspaceResource
-    ) -> dg.MaterializeResult:
+    def release(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         """The set of models that answers queries, and its tables in the warehouse."""
         with failing_clearly():
-            opened = workspace.open()
+            opened = keys.open(context)
             store, progress = opened.store(kb), progress_log(context, f"{kb}/release")
             live, verdict = promote(_build(context, opened, kb, built), progress)
             prune(opened, kb)

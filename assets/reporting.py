@@ -4,18 +4,22 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Protocol
 
 import dagster as dg
+import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.evaluation.charts import curves_chart
 from kblink.system.escaping import escaped
+from kblink.workspace.step import Summary
 from kblink.workspace.store import Output
 
 Context = dg.AssetExecutionContext | dg.AssetCheckExecutionContext | dg.OpExecutionContext
 
 _SECONDS_BETWEEN_LINES = 10
+_ROWS_SHOWN = 10
 
 
 class Progress(Protocol):
@@ -47,8 +51,11 @@ def failing_clearly(progress: Progress | None = None) -> Iterator[None]:
         raise dg.Failure(escaped(str(error)), allow_retries=False) from None
 
 
-def result(key: dg.AssetKey, output: Output, reused: bool) -> dg.MaterializeResult:
-    summary = output.summary
+def result(
+    key: dg.AssetKey, output: Output, reused: bool, is_further: bool
+) -> dg.MaterializeResult:
+    """A step's summary is about its first asset. A further one shows its own table."""
+    summary = _of_table(output.folder / f"{key.path[-1]}.parquet") if is_further else output.summary
     metadata: dict[str, Any] = {
         **summary.facts,
         "seconds": output.seconds,
@@ -63,6 +70,12 @@ def result(key: dg.AssetKey, output: Output, reused: bool) -> dg.MaterializeResu
     return dg.MaterializeResult(
         asset_key=key, metadata=metadata, data_version=dg.DataVersion(output.version)
     )
+
+
+def _of_table(path: Path) -> Summary:
+    rows = pl.scan_parquet(path, glob=False)
+    first = rows.head(_ROWS_SHOWN).collect().to_dicts()
+    return Summary({"rows": rows.select(pl.len()).collect().item()}, first)
 
 
 def table(rows: list[dict[str, Any]]) -> dg.MetadataValue:

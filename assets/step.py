@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,7 @@ import dagster as dg
 
 from kblink.assets.reporting import failing_clearly, progress_log, result
 from kblink.errors import KblinkError
-from kblink.resources.compute import ComputeResource
-from kblink.resources.workspace import WorkspaceResource
+from kblink.resources.keys import ResourceKeys
 from kblink.settings import Settings
 from kblink.training.devices import claim_device, limit_torch
 from kblink.workspace import warehouse
@@ -38,10 +37,12 @@ class StepSpec:
     """The settings that it reads: dotted keys, or whole sections."""
     files: Callable[[Workspace, str], Sequence[Path]] = lambda workspace, kb: ()
     """The user's files that it reads."""
+    file_settings: tuple[str, ...] = ()
+    """The settings that name those files, besides the source. Each is drawn as an asset."""
     version: int = 1
     """Raise it when the same inputs should give another output."""
-    makes: tuple[str, ...] = ()
-    """Its assets, if it makes several."""
+    makes: Mapping[str, str] = field(default_factory=dict)
+    """If it makes several assets, the description of each. Each is a Parquet file of its name."""
     checks: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
     """Its icons in the UI."""
@@ -55,7 +56,7 @@ class StepSpec:
 
     @property
     def assets(self) -> tuple[str, ...]:
-        return self.makes or (self.name,)
+        return tuple(self.makes) or (self.name,)
 
     def code_version(self, settings: Settings) -> str:
         return f"{self.version}-{digest(settings.pick(self.settings))[:8]}"
@@ -80,7 +81,7 @@ def step(name: str, **declaration: Any) -> Callable[[Compute], StepSpec]:
 
 
 def step_assets(
-    kb: str, spec: StepSpec, settings: Settings, parents: Sequence[str]
+    kb: str, spec: StepSpec, settings: Settings, parents: Sequence[str], keys: ResourceKeys
 ) -> dg.AssetsDefinition:
     """The step's assets for one KB. `parents` are the arrows that the asset graph draws."""
     check_key = dg.AssetKey([kb, spec.assets[0]])
@@ -91,7 +92,7 @@ def step_assets(
             dg.AssetSpec(
                 [kb, name],
                 deps=[dg.AssetKey([kb, parent]) for parent in parents],
-                description=spec.compute.__doc__,
+                description=spec.makes.get(name, spec.compute.__doc__),
                 group_name=kb,
                 code_version=spec.code_version(settings),
                 kinds=set(spec.kinds),
@@ -101,23 +102,28 @@ def step_assets(
         ],
         check_specs=[dg.AssetCheckSpec(name, asset=check_key) for name in spec.checks],
         can_subset=True,
-        pool="gpu" if spec.trains else None,
+        required_resource_keys={keys.workspace, keys.compute},
+        pool=keys.pool if spec.trains else None,
         op_tags={"dagster-celery/queue": "gpu" if spec.trains else "cpu"},
     )
     def materialise(
-        context: dg.AssetExecutionContext, workspace: WorkspaceResource, compute: ComputeResource
+        context: dg.AssetExecutionContext,
     ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         progress = progress_log(context, f"{kb}/{spec.name}")
         with failing_clearly(progress):
-            output, reused = _run(kb, spec, workspace.open(), compute, context.run.run_id, progress)
+            workspace, threads = keys.open(context), keys.threads(context)
+            output, reused = _run(kb, spec, workspace, threads, context.run.run_id, progress)
         kept = ", keeping the trained model" if output.summary.trained_in else ""
         progress("reused" if reused else f"done in {output.seconds:.1f} s{kept}", final=True)
         if output.summary.notice and not reused:
             progress(output.summary.notice, final=True)
         for key in sorted(context.selected_asset_keys):
-            yield result(key, output, reused)
+            yield result(key, output, reused, is_further=key != check_key)
         for check in context.selected_asset_check_keys:
             finding = output.summary.checks[check.name]
+            if not finding.measured:
+                context.log.info(f"The check {check.name} is not run. {finding.description}")
+                continue
             if not finding.passed:
                 progress(f"warning: {finding.description}", final=True)
             yield dg.AssetCheckResult(
@@ -135,7 +141,7 @@ def _run(
     kb: str,
     spec: StepSpec,
     workspace: Workspace,
-    machine: ComputeResource,
+    threads: int,
     build_id: str,
     progress: Callable[[str], None],
 ) -> tuple[Output, bool]:
@@ -149,9 +155,9 @@ def _run(
         folders = {name: upstream.folder for name, upstream in inputs.items()}
         claim = claim_device(settings.device, workspace.lock) if spec.trains else nullcontext("cpu")
         if spec.uses_torch:
-            limit_torch(machine.thread_count())
+            limit_torch(threads)
         with claim as device, _previous(spec, store, recipe) as previous:
-            given = settings, folders, output, scratch, progress, device, machine.thread_count()
+            given = settings, folders, output, scratch, progress, device, threads
             summary = spec.compute(Step(*given, kb, paths, previous))
         for path, before in zip(paths, files, strict=True):
             # Else the output would be found again under the hash of a content that it never saw.

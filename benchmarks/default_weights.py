@@ -5,6 +5,7 @@ It uses no test file. A language model wrote and labelled `descriptions.tsv`.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -38,12 +39,27 @@ _PULL, _ABSENT = 0.1, 0.1
 """Towards the present weights; and the share of phrases whose entities are removed."""
 
 
+def fitted_features(left_out: Sequence[str]) -> list[str]:
+    channels = [CHANNELS[name] for name in _FITTED if name not in left_out]
+    return [f for each in channels for f in each.features if "label" not in f and f not in _HELD]
+
+
+def penalised_loss(
+    change: np.ndarray, parts: Sequence[Any], pull: float
+) -> tuple[float, np.ndarray]:
+    """The loss of a change of the weights, and its gradient."""
+    value, gradient = pull * change @ change, 2 * pull * change
+    for batch, targets, columns, logits, weight in parts:
+        probability = batch.softmax(logits + columns @ change.astype(np.float32))
+        on_target = batch.total(probability * targets) + 1e-300
+        value -= weight * np.log(on_target[batch.starts]).sum()
+        gradient += weight * (probability * (1 - targets / on_target)).astype(np.float32) @ columns
+    return value, gradient
+
+
 def fit(sets: Sequence[TuningSet], left_out: Sequence[str] = ()) -> dict[str, list[float]]:
     """Each feature's weights for short and long phrases, and those of each channel's NIL."""
-    channels = [name for name in _FITTED if name not in left_out]
-    free = [
-        f for c in channels for f in CHANNELS[c].features if "label" not in f and f not in _HELD
-    ]
+    free = fitted_features(left_out)
     setting = "encoder" not in left_out, sets[0].index.vocabulary.languages.is_cross_lingual
     nils = {"NIL of words": "words", "NIL of codes": "codes"}
     declared = [*map(feature_named, free), *(CHANNELS[name].nil for name in nils.values())]
@@ -62,23 +78,19 @@ def fit(sets: Sequence[TuningSet], left_out: Sequence[str] = ()) -> dict[str, li
         weight = each.share * 150 / len(training)
         parts.append((batch.take(kept), training.targets[kept], columns, logits[kept], weight))
 
-    def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = _PULL * change @ change, 2 * _PULL * change
-        for batch, targets, columns, logits, weight in parts:
-            probability = batch.softmax(logits + columns @ change.astype(np.float32))
-            on_target = batch.total(probability * targets) + 1e-300
-            value -= weight * np.log(on_target[batch.starts]).sum()
-            gradient += (
-                weight * (probability * (1 - targets / on_target)).astype(np.float32) @ columns
-            )
-        return value, gradient
-
     # More similarity must never count against a candidate.
     is_similarity = [each.similarity for each in declared] * 2
     bounds = [
         (-w if bound else None, None) for w, bound in zip(present, is_similarity, strict=True)
     ]
-    change = minimize(loss, 0 * present, jac=True, bounds=bounds, options={"maxiter": 120}).x
+    change = minimize(
+        penalised_loss,
+        0 * present,
+        (parts, _PULL),
+        jac=True,
+        bounds=bounds,
+        options={"maxiter": 120},
+    ).x
     weights = (present + change).round(1).reshape(2, -1).T.tolist()
     return dict(zip([*free, *nils], weights, strict=True))
 

@@ -32,7 +32,7 @@ TASKS += ("walmart_amazon", "abt_buy", "affiliations", "jobs_en", "jobs_de", "jo
 PROFILES = ("fast", "default", "accurate")
 PEERS = ("gilda", "text2term", "tfidf")
 _WITH_ACCURATE = TASKS[:4]
-_ATTRIBUTES = {
+ATTRIBUTES = {
     "walmart_amazon": ("brand", "modelno", "price"),
     "abt_buy": ("price",),
     "affiliations": ("city", "country"),
@@ -44,7 +44,7 @@ _REMOVAL_GROUPS, _REMOVAL_ROWS = 5, 1000
 
 def measure(workspace: Path, data: Path, task: str, profile: str) -> dict[str, Any]:
     options = ["--task", "map", "--profile", profile]
-    options += [f"--attribute={name}" for name in _ATTRIBUTES.get(task, ())]
+    options += [f"--attribute={name}" for name in ATTRIBUTES.get(task, ())]
     options += [f"--input-language={_INPUT_LANGUAGES[task]}"] if task in _INPUT_LANGUAGES else []
     harness.add_task(workspace, data, task, *options, splits=["train", "dev", "test"])
     harness.kblink(workspace, "build", task, "--force")  # A worse profile must go live too.

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from transformers import BertConfig, BertModel
 
 from kblink.kernels.ragged import padded
-from kblink.models.k_ned.matcher import AGREEMENTS, Matcher, Sizes
-from kblink.models.k_ned.training import NetworkInputs
+from kblink.models.k_ned.inputs import AGREEMENTS, NetworkInputs
+from kblink.models.k_ned.matcher import Matcher, Sizes
 
 _WORDS, _CONCEPTS, _WINDOW, _SIZE, _CANDIDATES = 30_000, 50, 24, 64, 5
 

@@ -47,9 +47,11 @@ class TuningSet:
 def tuning_sets(runs: Path, data: Path) -> Iterator[TuningSet]:
     for task in _WITH_DEV:
         index = unlabelled_index(runs / "mapping" / task, task)
-        yield _scored(task, index, _dev_examples(index))
+        yield scored(task, index, _dev_examples(index))
     yield from phenotypes(unlabelled_index(runs / "mapping" / "hpo_lay", "hpo_lay"), data)
-    yield from described_words(runs)
+    yield from described_words(
+        unlabelled_index(runs / "mapping" / "reverse_dictionary", "reverse_dictionary")
+    )
     for task in _BARE:
         yield from bare_names(runs, data, task)
 
@@ -62,7 +64,7 @@ def cross_lingual_sets(runs: Path, data: Path) -> Iterator[TuningSet]:
         entity_id="id", text=pl.concat_list("name", pl.col("synonyms").fill_null([]))
     )
     examples = text_examples(index.entities.numbered(names.explode("text")), 2 * _PHRASES)
-    yield _scored("German names", index, examples)
+    yield scored("German names", index, examples)
 
 
 def unlabelled_index(folder: Path, task: str) -> TextIndex:
@@ -71,35 +73,34 @@ def unlabelled_index(folder: Path, task: str) -> TextIndex:
     store = Workspace.find(folder).store(task)
     outputs = {name: o.folder for name in assets if (o := store.recorded(name))}
     index = TextIndex.load(outputs, Entities.load(outputs["entities"]))
-    return _hiding(index, pl.col("kind") == LABEL)
+    return hiding(index, pl.col("kind") == LABEL)
 
 
 def phenotypes(index: TextIndex, data: Path) -> Iterator[TuningSet]:
     """Held-out definitions, and the mentions in some articles."""
     definitions = held_out(load_texts(index.outputs["texts"]), TUNE).filter(kind="definition")
     hidden = pl.col("entity").is_in([*definitions["entity"], *_some_entities(index)])
-    undefined = _hiding(index, hidden & pl.col("kind").is_in(DESCRIPTIONS))
-    scored = _scored("definitions", undefined, text_examples(definitions, _PHRASES), 0.3)
-    scored.labelled.batch.features["undescribed"][:] = 0  # Here it would give the answer away.
-    yield scored
+    undefined = hiding(index, hidden & pl.col("kind").is_in(DESCRIPTIONS))
+    defined = scored("definitions", undefined, text_examples(definitions, _PHRASES), 0.3)
+    defined.labelled.batch.features["undescribed"][:] = 0  # Here it would give the answer away.
+    yield defined
     rows = pl.read_ndjson(data / "tasks" / "hpo_articles" / "dev.jsonl.gz").drop_nulls("start")
     mention = pl.col("text").str.slice("start", pl.col("end") - pl.col("start"))
     mentions = rows.select("entity_id", text=mention).unique(maintain_order=True)
-    yield _scored("articles", index, text_examples(index.entities.numbered(mentions), _PHRASES))
+    yield scored("articles", index, text_examples(index.entities.numbered(mentions), _PHRASES))
 
 
-def described_words(runs: Path) -> Iterator[TuningSet]:
+def described_words(index: TextIndex) -> Iterator[TuningSet]:
     """Any synset of the word is right."""
     table = pl.read_csv(Path(__file__).with_name("descriptions.tsv"), separator="\t")
-    index = unlabelled_index(runs / "mapping" / "reverse_dictionary", "reverse_dictionary")
     names = index.rows.filter(pl.col("kind").is_in(NAMES))
     examples = [
         PhraseExample(Query(description), frozenset(names.filter(text=word)["entity"]))
         for word, description in table.rows()
     ]
-    yield _scored("descriptions", index, examples, 2.0)
+    yield scored("descriptions", index, examples, 2.0)
     hidden = pl.col("entity").is_in(_some_entities(index)) & pl.col("kind").is_in(DESCRIPTIONS)
-    yield _scored("descriptions, some undescribed", _hiding(index, hidden), examples)
+    yield scored("descriptions, some undescribed", hiding(index, hidden), examples)
 
 
 def bare_names(runs: Path, data: Path, task: str) -> Iterator[TuningSet]:
@@ -118,14 +119,14 @@ def bare_names(runs: Path, data: Path, task: str) -> Iterator[TuningSet]:
 
 def bare_sets(index: TextIndex, kb: pl.DataFrame, task: str) -> Iterator[TuningSet]:
     if examples := _dev_examples(index):
-        yield _scored(f"bare {task}", index, examples, _BARE_SHARE)
+        yield scored(f"bare {task}", index, examples, _BARE_SHARE)
     if "synonyms" in kb:
         synonyms = kb.select(entity_id="id", text="synonyms").explode("text").drop_nulls()
         examples = text_examples(index.entities.numbered(synonyms), _PHRASES)
-        yield _scored(f"bare {task}, synonyms", index, examples, _BARE_SHARE)
+        yield scored(f"bare {task}, synonyms", index, examples, _BARE_SHARE)
 
 
-def _hiding(index: TextIndex, rows: pl.Expr) -> TextIndex:
+def hiding(index: TextIndex, rows: pl.Expr) -> TextIndex:
     seen = pl.when(rows).then(0).otherwise("trained" if index.hide_held_out else "count")
     return replace(index, rows=index.rows.with_columns(trained=seen), hide_held_out=True)
 
@@ -141,10 +142,14 @@ def _dev_examples(index: TextIndex) -> list[PhraseExample]:
     return labelled_examples(table, index.entities, _PHRASES)
 
 
-def _scored(
+def scored(
     name: str, index: TextIndex, examples: list[PhraseExample], share: float = 1.0
 ) -> TuningSet:
     usual = (n for n, kind in CHANNELS.items() if kind.inclusion is not Inclusion.OPTIONAL)
-    channels = [n for n in usual if CHANNELS[n].runs_on(index)]
+    channels = [
+        n
+        for n in usual
+        if CHANNELS[n].needs in (None, *index.outputs) and CHANNELS[n].runs_on(index)
+    ]
     labelled = labelled_batch(examples, Retriever(index, channels), True, lambda news: None)
     return TuningSet(name, index, channels, labelled, share)

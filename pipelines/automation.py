@@ -1,5 +1,6 @@
 """What Dagster's daemon starts by itself: a KB's schedule, and its two sensors."""
 
+import time
 from collections.abc import Iterator
 
 import dagster as dg
@@ -18,27 +19,21 @@ from kblink.workspace.runs import marked_runs
 from kblink.workspace.watched import quiet_seconds, stamp, was_built_from, watched_files
 
 _MONTHLY = "0 3 1 * *"
-_LONGEST_PAUSE = 30
+_LONGEST_PAUSE, _INBOX_PAUSE = 30, 10
+_STARTING_SECONDS = 300
 _ATTEMPTS = 3
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED")]
 
 Tick = dg.RunRequest | dg.SkipReason
 
 
-def automation(workspace: Workspace, kb: str) -> dg.Definitions:
+def automation(workspace: Workspace, kb: str, definitions: dg.Definitions) -> dg.Definitions:
+    """`definitions` are the KB's own, whose jobs the inbox starts."""
+    jobs = [job for job in definitions.jobs or () if job.name != job_name(kb)]
     settings = workspace.settings(kb)
-    jobs = {
-        task: dg.define_asset_job(
-            f"{task}_{kb}",
-            [dg.AssetKey([kb, KINDS[task]])],
-            description=f"Answer files of texts into {kb}.{KINDS[task]}.",
-        )
-        for task in settings.tasks
-    }
     return dg.Definitions(
-        jobs=list(jobs.values()),
-        schedules=[build_schedule(kb, settings)],
-        sensors=[_source_sensor(kb, settings), _inbox_sensor(kb, settings, list(jobs.values()))],
+        schedules=[build_schedule(kb, settings)] if settings.schedule.cron else [],
+        sensors=[_source_sensor(kb, settings), _inbox_sensor(kb, settings, jobs)],
     )
 
 
@@ -48,14 +43,14 @@ def build_schedule(kb: str, settings: Settings) -> dg.ScheduleDefinition:
             return dg.SkipReason(f"A build of {kb} is still running.")
         return dg.RunRequest(tags={UNATTENDED: "true"})
 
-    cron, status = settings.schedule.cron, dg.DefaultScheduleStatus
+    cron = settings.schedule.cron
     try:
         return dg.schedule(
-            cron or _MONTHLY,
+            str(cron),
             name=f"{kb}_schedule",
             job_name=job_name(kb),
             execution_timezone=settings.schedule.timezone,
-            default_status=status.RUNNING if cron else status.STOPPED,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
             description=f"Build {kb} by the clock. Unchanged steps are reused.",
         )(tick)
     except dg.DagsterInvalidDefinitionError:
@@ -92,7 +87,8 @@ def _source_sensor(kb: str, settings: Settings) -> dg.SensorDefinition:
             return dg.SkipReason("No file has changed.")
         if (run_key := _run_key(context.instance, cause)) is None:
             return dg.SkipReason("No file has changed since the last attempt.")
-        if was_built_from(store, live, files):
+        # After a refused build, one of the restored files is what turns its assets green again.
+        if was_built_from(store, live, files) and not _has_failed(context.instance, kb):
             context.update_cursor(cause)  # Saves reading them again on every tick.
             return dg.SkipReason(f"The files are those that {live.release_id} was built from.")
         return dg.RunRequest(run_key, tags={UNATTENDED: "true", CAUSE: cause})
@@ -104,19 +100,25 @@ def _inbox_sensor(kb: str, settings: Settings, jobs: list) -> dg.SensorDefinitio
     @dg.sensor(
         name=f"{kb}_inbox",
         jobs=jobs,
-        minimum_interval_seconds=min(settings.watch.settle_seconds, _LONGEST_PAUSE),
+        minimum_interval_seconds=min(settings.watch.settle_seconds, _INBOX_PAUSE),
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def inbox(context: dg.SensorEvaluationContext, workspace: WorkspaceResource) -> Iterator[Tick]:
-        """Map or link each file in the KB's inbox, once."""
+        """Map or link each file in the KB's inbox, once, and only a few at a time."""
         opened = workspace.open()
         clear_killed_runs(opened, context.instance)
         waiting = list(inbox_files(opened, kb))
         if effective_release(opened.store(kb)) is None:
             yield dg.SkipReason(f"{kb} has no release yet.")
             return
+        room = opened.settings(kb).watch.inbox_runs - _running(context.instance, opened, jobs)
         for task, file, cause in waiting:
-            if task in settings.tasks and (run_key := _run_key(context.instance, cause)):
+            if (
+                room > 0
+                and task in settings.tasks
+                and (run_key := _run_key(context.instance, cause))
+            ):
+                room -= 1
                 yield dg.RunRequest(
                     run_key,
                     run_config={"ops": {f"{kb}__{KINDS[task]}": {"config": {"files": [file]}}}},
@@ -137,6 +139,24 @@ def _run_key(instance: dg.DagsterInstance, cause: str) -> str | None:
 def _was_interrupted(run: dg.DagsterRun) -> bool:
     """Whether a run was killed or ended by a shutdown, as opposed to cancelled by a person."""
     return KILLED in run.tags or run.tags.get("dagster/failure_reason") == "UNEXPECTED_TERMINATION"
+
+
+def _has_failed(instance: dg.DagsterInstance, kb: str) -> bool:
+    """Whether the KB's latest build failed."""
+    runs = instance.get_runs(dg.RunsFilter(job_name=job_name(kb)), limit=1)
+    return any(run.status == dg.DagsterRunStatus.FAILURE for run in runs)
+
+
+def _running(instance: dg.DagsterInstance, workspace: Workspace, jobs: list) -> int:
+    """How many runs of these jobs are alive, queued, or so new that they may still be starting."""
+    statuses, alive = [*_UNFINISHED, dg.DagsterRunStatus.NOT_STARTED], marked_runs(workspace)
+    return sum(
+        record.dagster_run.run_id in alive
+        or record.dagster_run.status == dg.DagsterRunStatus.QUEUED
+        or time.time() - record.update_timestamp.timestamp() < _STARTING_SECONDS
+        for job in jobs
+        for record in instance.get_run_records(dg.RunsFilter(job_name=job.name, statuses=statuses))
+    )
 
 
 def _is_building(instance: dg.DagsterInstance, workspace: Workspace, kb: str) -> bool:

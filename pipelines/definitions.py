@@ -8,8 +8,9 @@ from kblink.workspace.config import Workspace
 
 
 def workspace_definitions(workspace: Workspace) -> dg.Definitions:
-    kbs = [make(workspace, kb) for kb in workspace.kbs for make in (kb_definitions, automation)]
-    return with_resources(workspace, workspace.options.executor, *kbs)
+    kbs = {kb: kb_definitions(workspace, kb) for kb in workspace.kbs}
+    automated = [automation(workspace, kb, own) for kb, own in kbs.items()]
+    return with_resources(workspace, workspace.options.executor, *kbs.values(), *automated)
 
 
 @dg.definitions

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kblink.cli import answer, build, configure, lookup, query, releases, serve
+from kblink.cli import answer, build, configure, lookup, match, query, releases, serve
 from kblink.errors import KblinkError
 from kblink.system.escaping import escape_logs, escaped
 from kblink.system.memory import collect_rarely
@@ -20,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(match.match)
 app.command()(configure.init)
 app.command()(configure.add)
 app.command()(configure.settings)
@@ -32,6 +33,7 @@ app.command()(serve.serve)
 app.command()(releases.review)
 app.command()(releases.releases)
 app.command()(releases.rollback)
+app.command()(releases.export)
 app.command()(query.sql)
 app.command()(build.ui)
 app.command()(build.worker)

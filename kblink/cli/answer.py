@@ -1,6 +1,7 @@
 """The commands `map` and `link`."""
 
 import os
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +38,14 @@ Top = Annotated[
     int | None, typer.Option(metavar="K", help="The length of each ranking; 5 by default.")
 ]
 Under = Annotated[str | None, typer.Option(metavar="ID", help="Answer within this branch.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of an XLSX input.")]
+Sheet = Annotated[
+    str | None,
+    typer.Option(
+        *("--sheet", "--table", "--query"),
+        metavar="NAME",
+        help="The sheet of an XLSX input, or the table or query of a DuckDB file.",
+    ),
+]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="The encoding of the input.")]
 Context = Annotated[str | None, typer.Option(metavar="TEXT", help="The document around each TEXT.")]
 ForReview = Annotated[
@@ -214,8 +222,11 @@ def _answer(
             "for that. To read a column of another name, use --attribute KB_COLUMN=INPUT_COLUMN."
         )
     statuses = summary.statuses
-    counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
-    say(f"{statuses.total():,} answers from release {answerer.release}: {counts or 'none'}.")
+    say(f"{statuses.total():,} answers from release {answerer.release}: {counted(statuses)}.")
+
+
+def counted(statuses: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items())) or "none"
 
 
 def _show(

@@ -74,7 +74,21 @@ def add(
     profile: Annotated[
         str | None, _option("NAME", "The set of defaults: fast, default, accurate or paper.")
     ] = None,
-    sheet: Annotated[str | None, _option("NAME", "The sheet of an XLSX source.")] = None,
+    sheet: Annotated[
+        str | None,
+        _option(
+            "NAME",
+            "The sheet of an XLSX source, or the table or query of a DuckDB one.",
+            *("--sheet", "--table", "--query"),
+        ),
+    ] = None,
+    labels_table: Annotated[str | None, _option("NAME", "The table or query of --labels.")] = None,
+    dev_table: Annotated[str | None, _option("NAME", "That of --dev.")] = None,
+    test_table: Annotated[str | None, _option("NAME", "That of --test.")] = None,
+    vocabulary: Annotated[
+        list[str] | None, _option("NAME", "Keep this source of UMLS, or vocabulary of OMOP.")
+    ] = None,
+    domain: Annotated[list[str] | None, _option("NAME", "Keep this domain of OMOP.")] = None,
     encoding: Annotated[str | None, _option("NAME", "The encoding of text tables.")] = None,
     assignments: Annotated[
         list[str] | None, _option("KEY=VALUE", "Any setting; KEY= restores its default.", "--set")
@@ -106,6 +120,11 @@ def add(
         "tasks": task,
         "profile": profile,
         "reading.sheet": sheet,
+        "labels_table": labels_table,
+        "dev_table": dev_table,
+        "test_table": test_table,
+        "reading.vocabularies": vocabulary,
+        "reading.domains": domain,
         "reading.encoding": encoding,
     }
     changes: dict[str, Any] = {key: value for key, value in given.items() if value}

@@ -1,6 +1,5 @@
 """`sql`."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +12,6 @@ from kblink.errors import KblinkError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
-_NOT_IN_POLARS = r"\b(INTERVAL|UNION|BIT|BIGNUM|VARIANT|GEOMETRY|TIME WITH TIME ZONE)\b"
 _NOT_IN_JSON = r"\bMAP\((?!VARCHAR)"
 
 
@@ -46,18 +44,14 @@ def sql(
 
 def _write(result: "DuckDBPyRelation", output: Path, raw: bool) -> None:
     """Write a query's result, with DuckDB's text for each type that the file cannot hold."""
-    from duckdb import SQLExpression
     from polars.exceptions import PanicException, PolarsError
 
+    from kblink.tables.database import NOT_IN_POLARS, with_text_for
     from kblink.tables.write import table_writer
 
-    lacking = _NOT_IN_POLARS + ("" if output.suffix.lower() == ".parquet" else f"|{_NOT_IN_JSON}")
-    columns = [
-        SQLExpression(f"#{at}::VARCHAR" if re.search(lacking, str(kind)) else f"#{at}").alias(name)
-        for at, (name, kind) in enumerate(zip(result.columns, result.types, strict=True), 1)
-    ]
+    lacking = NOT_IN_POLARS + ("" if output.suffix.lower() == ".parquet" else f"|{_NOT_IN_JSON}")
     try:
         with table_writer(output, raw=raw) as write:
-            write(result.select(*columns).pl())
+            write(with_text_for(result, lacking).pl())
     except (PanicException, PolarsError) as error:  # Such as an infinite date.
         raise KblinkError(f"{output} cannot hold a value. Cast it to VARCHAR: {error}") from None

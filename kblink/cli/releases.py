@@ -1,4 +1,4 @@
-"""`review`, `releases` and `rollback`."""
+"""`review`, `releases`, `rollback` and `export`."""
 
 import getpass
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from kblink.cli.answer import Column, Encoding, Sheet, last_column
 from kblink.cli.options import Folder, Name, find
-from kblink.cli.terminal import print_table, say
+from kblink.cli.terminal import occasionally, print_table, say
 from kblink.errors import KblinkError
 
 _ROWS_SHOWN = 20
@@ -88,6 +88,25 @@ def rollback(
     warehouse.refresh(opened)
     if pointer.rolled_back:
         say(_held(name))
+
+
+def export(
+    name: Name,
+    file: Annotated[Path, typer.Argument(help="The file to write, such as hpo.kblink.")],
+    workspace: Folder = None,
+) -> None:
+    """Write the live release and the decisions as one file, which `kblink.open` answers from."""
+    from kblink.engine.answerer import Answerer
+    from kblink.serving.export import export
+    from kblink.workspace.exports import is_export
+
+    answerer = Answerer(find(workspace), name)
+    if file.is_file() and not is_export(file):
+        raise KblinkError(f"{file} exists, and is no earlier export. Name another file.")
+    with_torch = export(answerer, file, occasionally())
+    say(f"Release {answerer.release} of {name} is in {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    if with_torch:
+        say(f"Its {' and '.join(with_torch)} can run only in torch, so it needs a full install.")
 
 
 def _held(name: str) -> str:

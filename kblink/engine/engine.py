@@ -260,7 +260,8 @@ def _naming_damage(outputs: Mapping[str, Path], kb: str, cache: Path | None) -> 
             raise
         discard_if_damaged(cache)
         for asset, folder in outputs.items():
-            if not Output.load(folder).intact():
+            # An export and `match` keep no manifests.
+            if (folder.parent.parent.name == "outputs") and not Output.load(folder).intact():
                 raise KblinkError(
                     f"The stored {asset} of {kb} is damaged ({folder}). "
                     f"`kblink build {kb}` makes it again."

@@ -10,12 +10,14 @@ import polars as pl
 from kblink.evaluation.charts import calibration_chart, curves_chart, lambda_chart, maps_chart
 from kblink.evaluation.metrics import Metric, wilson_interval
 from kblink.evaluation.space_map import broad_types, space_map
+from kblink.evaluation.summary import findings
 from kblink.evaluation.word_senses import sense_neighbours
 from kblink.kb.entities import Entities
 from kblink.models.graph.vectors import Space
 from kblink.models.ms_lstm.stored import StoredMsLstm
 from kblink.training.warm_start import shares_model
 from kblink.workspace.files import read_parquet
+from kblink.workspace.releases import CHANGES
 from kblink.workspace.step import Step
 from kblink.workspace.store import Output
 
@@ -45,6 +47,8 @@ def page(
     return environment.get_template("report.html").render(
         kb=step.kb,
         settings=step.settings,
+        findings=findings(metrics, step.settings.tasks, step.settings.precision),
+        changes=CHANGES,
         tables=_tables([m for m in metrics if m.task != "classify"]),
         maps=_maps(step, entities),
         lambdas=_lambdas([m for m in metrics if m.task == "classify"]),

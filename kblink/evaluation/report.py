@@ -55,12 +55,17 @@ def build_report(step: Step) -> Summary:
 
 def _keeps_up(metrics: list[Metric]) -> Check:
     top = {(m.model, m.protocol): m for m in metrics if m.metric == "top-1"}
-    behind = [
-        f"{model} has a {protocol} top-1 of {m.value:.3f}, "
-        f"below the {baseline.value:.3f} of {baseline.model}."
+    pairs = [
+        (m, baseline)
         for (model, protocol), m in top.items()
-        if "seen" not in protocol
-        and (baseline := top.get((_BASELINES.get(model, ""), protocol)))
-        and max(m.value, wilson_interval(m.value, m.n)[1]) < baseline.value
+        if "seen" not in protocol and (baseline := top.get((_BASELINES.get(model, ""), protocol)))
+    ]
+    if not pairs:
+        return Check.unmeasured("No model could be compared with a baseline.")
+    behind = [
+        f"{m.model} has a {m.protocol} top-1 of {m.value:.3f}, "
+        f"below the {baseline.value:.3f} of {baseline.model}."
+        for m, baseline in pairs
+        if max(m.value, wilson_interval(m.value, m.n)[1]) < baseline.value
     ]
     return Check(not behind, " ".join(behind) or "No model is clearly behind its baseline.")

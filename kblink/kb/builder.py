@@ -1,11 +1,12 @@
 """Collect a reader's facts: in any order, with duplicates and dangling references allowed."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 import polars as pl
 
+from kblink.errors import KblinkError
 from kblink.kb.model import EDGES, TEXTS, DescriptionKind, NameKind
 from kblink.settings.reading import Reading
 
@@ -118,3 +119,17 @@ class Builder:
     def warnings(self) -> list[str]:
         more = [f"… and {self._unlisted_warnings:,} more."] if self._unlisted_warnings else []
         return self._warnings + more
+
+
+def require_present(wanted: Sequence[str], present: Iterable[str], what: str) -> None:
+    """Refuse a filter that names a value which the KB has in no letter case."""
+    known = {value.casefold(): value for value in present}
+    if lacking := [value for value in wanted if value.casefold() not in known]:
+        listed = ", ".join(sorted(known.values()))[:600]
+        raise KblinkError(f"The KB has no {what} {lacking[0]!r}. It has: {listed}.")
+
+
+def is_among(column: str, wanted: Sequence[str]) -> pl.Expr:
+    """Whether a value is one that a filter names. An empty filter names all."""
+    lowered = [value.lower() for value in wanted]
+    return pl.col(column).str.to_lowercase().is_in(lowered) | (not wanted)

@@ -1,5 +1,7 @@
-"""Check that an XML file is whole and self-contained, before it is parsed."""
+"""Streams an XML file, after checking that it is whole and self-contained."""
 
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, ParseError, iterparse
 from xml.parsers import expat
 
 from kblink.errors import KblinkError
@@ -72,3 +74,13 @@ def check_xml(file: SourceFile) -> bool:
     except (ValueError, LookupError):
         raise KblinkError(f"{file} is in an encoding that is not read. Save it as UTF-8.") from None
     return plain
+
+
+def xml_events(file: SourceFile) -> Iterator[tuple[str, Element]]:
+    """The start and the end of each element. Clear those that are done with, to bound memory."""
+    check_xml(file)
+    with file.open() as stream:
+        try:
+            yield from iterparse(stream, ("start", "end"))
+        except ParseError as error:
+            raise file.error(f"bad XML: {error}") from None

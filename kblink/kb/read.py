@@ -17,6 +17,8 @@ from kblink.kb.formats import FORMATS
 from kblink.kb.model import KnowledgeBase
 from kblink.settings.reading import Reading
 
+_FILTERS = {"vocabularies": ("umls", "omop"), "domains": ("omop",)}
+
 
 @dataclass(frozen=True)
 class Ingested:
@@ -50,12 +52,21 @@ def read_kb(
     options, shown = options or Reading(), shown_language and shown_language.replace("_", "-")
     builder = Builder(options, tags, progress or (lambda message: None), shown)
     with ExitStack() as archives:
+        # Whoever names the columns of OMOP's CONCEPT table means to read it as a plain one.
+        is_plain = not format and (options.id_column, options.name_column) != ("id", "name")
         format, files, unused = select(sources, format, archives)
+        format = "table" if is_plain and format == "omop" else format
         if options.attributes and format != "table":
             raise KblinkError(
                 f"Attributes are columns of a table, and this KB has the format {format}. "
                 "Remove them with `--set reading.attributes=`."
             )
+        for name, formats in _FILTERS.items():
+            if getattr(options, name) and format not in formats:
+                raise KblinkError(
+                    f"Only {' and '.join(formats)} can be filtered by {name}, and this KB has the "
+                    f"format {format}. Remove that with `--set reading.{name}=`."
+                )
         builder.skip("files that the format has no use for", unused)
         builder.progress(f"Reading {len(files)} {format} file(s)")
         FORMATS[format].read(files, builder)

@@ -17,7 +17,7 @@ from kblink.labels.model import Labels
 from kblink.system.compression import plain_suffix
 from kblink.tables.lines import open_lines
 from kblink.tables.own_output import as_labels
-from kblink.tables.read import read_table
+from kblink.tables.read import TYPED, read_table
 from kblink.tables.texts import TEXTS_COLUMNS
 
 
@@ -48,7 +48,7 @@ def read_labels(
 
 def _head(path: Path, encoding: str) -> list[str]:
     """A text file's first lines that are not blank. A pipe has none: it can be read only once."""
-    if plain_suffix(path) in (".xlsx", ".xlsm", ".xls", ".parquet") or not path.is_file():
+    if plain_suffix(path) in (*TYPED, ".xls") or not path.is_file():
         return []
     with open_lines(path, encoding) as lines:
         return list(islice(filter(str.strip, lines), 100))

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
+from kblink.kb.attributes import load_attributes
 from kblink.kb.entities import Entities
+from kblink.kb.model import KnowledgeBase
 from kblink.workspace.schemas import ENTITY_CHANGES
 
 REPLACED = "retired and replaced"
@@ -51,3 +54,27 @@ def entity_changes(old: Entities, removed: RemovedEntities) -> pl.DataFrame:
                 (entity_id, LEFT if removal[0] == LEFT else "retired", name, None, removal[1])
             )
     return pl.DataFrame(rows, schema=ENTITY_CHANGES, orient="row").sort("change", "entity_id")
+
+
+def edited_entities(old: Path, new: Path) -> dict[str, int]:
+    """How many entities of both these outputs differ in their synonyms, descriptions and so on."""
+
+    def parts(folder: Path) -> dict[str, pl.DataFrame]:
+        kb = KnowledgeBase.load(folder)
+        return {
+            "ids": kb.entities.filter("active").select("entity_id"),
+            "synonyms": kb.names.filter(pl.col("kind") != "preferred").select(
+                "entity_id", "text", "kind"
+            ),
+            "descriptions": kb.descriptions.select("entity_id", "text"),
+            "parents or relations": kb.edges.rename({"subject_id": "entity_id"}),
+            "attributes": load_attributes(folder).drop("kind"),
+        }
+
+    before, after = parts(old), parts(new)
+    kept = before.pop("ids").join(after["ids"], "entity_id")
+    both = {what: pl.concat([rows.unique(), after[what].unique()]) for what, rows in before.items()}
+    return {
+        what: len(kept.join(rows.filter(rows.is_unique()), "entity_id", "semi"))
+        for what, rows in both.items()
+    }

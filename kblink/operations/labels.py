@@ -11,13 +11,15 @@ from kblink.labels.check import check_labels
 from kblink.labels.complete import with_decided, with_phrases
 from kblink.labels.model import Labels, query_of
 from kblink.labels.read import read_labels
+from kblink.system.compression import plain_suffix
+from kblink.tables.database import DATABASES
 from kblink.workspace.decisions import SUFFIX, decision_table, read_decisions
 from kblink.workspace.step import Check, Step, Summary
 
 _SHOWN = 5
 
 
-def build_labels(step: Step) -> Summary:
+def build_labels(step: Step, database_table: str | None) -> Summary:
     """Store the labels of the step's labelled file, overridden by the decisions of its reviews."""
     reviews = [file for file in step.files if file.name.endswith(SUFFIX)]
     path = next((file for file in step.files if file not in reviews), None)
@@ -25,6 +27,7 @@ def build_labels(step: Step) -> Summary:
     if path is not None:
         step.progress(f"Reading the labels in {path.name}")
         encoding, sheet = step.settings.reading.encoding, step.settings.labels_sheet
+        sheet = database_table if plain_suffix(path) in DATABASES else sheet
         types, complete = step.settings.reading.mention_types, step.settings.complete_labels
         own = read_labels(
             path, entities, encoding=encoding, sheet=sheet, types=types, complete=complete
@@ -73,7 +76,7 @@ def _subjects(table: pl.DataFrame) -> list[Subject]:
 
 def _usable(labels: Labels, path: Path | None) -> Check:
     if path is None:
-        return Check(True, "No labels were given.")
+        return Check.unmeasured("No labels were given.")
     problems = labels.problems
     if problems.height:
         first = problems.head(_SHOWN).select(pl.format("row {}: {}", "row", "problem")).to_series()

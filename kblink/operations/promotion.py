@@ -93,10 +93,9 @@ def _prepare_release(build: Build, verdict: GateResult, progress: Progress) -> R
     store, live = build.store, effective_release(build.store)
     release = next_release(store, build.outputs["report"].build_id, build.folders, live)
     shutil.rmtree(release.own_folder(store), ignore_errors=True)  # Left by a killed attempt.
-    if live and not live.damaged(store, ["entities"]):
-        from kblink.operations.notes import write_notes
+    from kblink.operations.notes import write_notes
 
-        write_notes(build.workspace, build.kb, live, release, verdict.reason, progress)
+    write_notes(build.workspace, build.kb, live, release, verdict.reason, progress)
     return release
 
 
@@ -128,8 +127,11 @@ def _decide(build: Build, progress: Progress) -> GateResult:
     verdict = _compare(build, live, progress)
     if verdict.outcome != "refused":
         return verdict
-    override = f"If that is intended, run `kblink build {kb} --force`."
-    return GateResult("refused", f"{verdict.reason} So {stays}. {override}")
+    remedy = (
+        "Check the source and the labels, and build again. "
+        f"If the change is intended, run `kblink build {kb} --force`."
+    )
+    return GateResult("refused", f"{verdict.reason} So {stays}, and goes on answering. {remedy}")
 
 
 def _compare(build: Build, live: Release, progress: Progress) -> GateResult:

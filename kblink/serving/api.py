@@ -1,11 +1,17 @@
 """The Python API: the `KB` object that `kblink.open` returns."""
 
-from collections.abc import Iterable, Mapping
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import polars as pl
 
 from kblink.engine.answerer import DEFAULT_TOP, Answerer
+from kblink.errors import KblinkError
 from kblink.results import Link, Match
 from kblink.serving.arguments import (
     as_column,
@@ -16,20 +22,21 @@ from kblink.serving.arguments import (
     is_one,
     is_pandas,
 )
-from kblink.tables.results import link_table, match_table, with_links, with_matches
+from kblink.serving.arrow_frames import ArrowTexts, is_arrow
+from kblink.tables.results import MAP_COLUMNS, link_table, match_table, with_links, with_matches
 from kblink.workspace.config import Workspace
 
 if TYPE_CHECKING:
+    import duckdb
     import pandas as pd
 
 
 class KB:
     """One release of a knowledge base."""
 
-    def __init__(self, workspace: Workspace, name: str) -> None:
-        self._answerer = Answerer(workspace, name)
-        self.name = name
-        self.release = self._answerer.release
+    def __init__(self, answerer: Answerer) -> None:
+        self._answerer = answerer
+        self.name, self.release = answerer.store.kb, answerer.release
 
     def __repr__(self) -> str:
         return f"<KB {self.name}, release {self.release}>"
@@ -55,11 +62,21 @@ class KB:
     ) -> Any:
         """Which entity does each whole phrase mean?
 
-        A string gives a `Match`, a list gives a list, and a pandas or Polars frame gives the
-        same frame with the result columns added. `context` serves the rows that have none.
+        A string gives a `Match`, a list gives a list, and a frame gives the same frame with
+        the result columns added: pandas, Polars, Arrow or a DuckDB relation.
+        `context` serves the rows that have none.
         For a frame, `attributes` names the column of each attribute whose name is not the KB's.
         For strings, it gives each attribute's value.
         """
+        if is_arrow(texts):
+            own = ArrowTexts(
+                texts,
+                column,
+                [*self._answerer.entities.attribute_kinds, *as_pairs(attributes).values()],
+            )
+            asked = {"context": context, "top": top, "under": under, "model": model}
+            answered = self.map(own.read, column=column, attributes=attributes, **asked)
+            return own.assign(answered.select(*MAP_COLUMNS))
         under, model = as_name(under, "under"), str(as_name(model, "model"))
         paired = self._answerer.entities.attribute_columns(as_pairs(attributes))
         queries = as_queries(texts, context, as_column(texts, column), False, paired)
@@ -95,17 +112,66 @@ class KB:
         inside longer ones.
         """
         column = as_column(texts, column)
+        arrow = ArrowTexts(texts, column, []) if is_arrow(texts) else None
+        texts = arrow.read if arrow else texts
         queries = as_queries(texts, context, column, spans=True)
         links = self._answerer.link(queries, top=top, under=as_name(under, "under"), nested=nested)
-        if isinstance(texts, pl.DataFrame):
+        if isinstance(texts, pl.DataFrame) and not arrow:
             return with_links(texts, link_table(links))
-        if is_pandas(texts):
+        if arrow or is_pandas(texts):
             table, own = link_table(links), as_polars(texts, column, spans=True)
             joined = with_links(own, table)
             added = [c for c in joined.columns if c not in own.columns or c in table.columns]
             added = [c for c in added if c not in ("row", "mention") or c not in own.columns]
-            return _assign(texts.iloc[table["row"].to_numpy() - 1], joined.select(added))
+            rows, results = table["row"].to_numpy() - 1, joined.select(added)
+            return arrow.assign(results, rows) if arrow else _assign(texts.iloc[rows], results)
         return links[0] if is_one(texts) else links
+
+    def register(self, connection: "duckdb.DuckDBPyConnection", prefix: str = "kblink") -> None:
+        """Add the SQL functions `kblink_map(text)` and `kblink_link(text)` to a DuckDB connection.
+
+        The first gives a struct of the result columns, and the second a list of them. Give each
+        KB of one connection a `prefix` of its own.
+        """
+        from kblink.serving.sql_functions import register
+
+        register(self._answerer, connection, prefix)
+
+
+def open_kb(place: str | os.PathLike[str] | None, name: str | None) -> KB:
+    if place is None or not (file := Path(place).expanduser()).is_file():
+        workspace = Workspace.find(place)
+        if name is None and len(workspace.kbs) != 1:
+            raise KblinkError(
+                f"Give the name of a KB. The workspace has: {', '.join(workspace.kbs) or 'none'}."
+            )
+        return KB(Answerer(workspace, workspace.kbs[0] if name is None else name))
+    from kblink.workspace.exports import unpack_export
+
+    def unpacked(folder: Path) -> Answerer:
+        workspace, own = unpack_export(file, folder)
+        if name not in (None, own):
+            raise KblinkError(f"{file} holds the KB {own!r}, not {name!r}. Leave out the name.")
+        return Answerer(workspace, own)
+
+    return KB(in_temporary_folder(unpacked))
+
+
+def in_temporary_folder(make: Callable[[Path], Answerer]) -> Answerer:
+    """An answerer whose files lie in a new folder, which is removed with it."""
+    folder, owner = Path(tempfile.mkdtemp(prefix="kblink-")).resolve(), os.getpid()
+
+    def remove() -> None:
+        if os.getpid() == owner:  # A forked worker may end first.
+            shutil.rmtree(folder, ignore_errors=True)
+
+    try:
+        answerer = make(folder)
+    except BaseException:
+        remove()
+        raise
+    weakref.finalize(answerer, remove)
+    return answerer
 
 
 def _assign(frame: "pd.DataFrame", added: pl.DataFrame) -> "pd.DataFrame":

@@ -134,6 +134,13 @@ def _as_text(
     return pl.DataFrame({name: cells(name, values) for name, values in columns.items()}, schema)
 
 
+def as_text(value: Any, column: str) -> str | None:
+    """A cell of a reference as a file would hold it: a list as JSON."""
+    where = f"A cell of the column {column!r}"
+    is_records = _is_list(value) and any(isinstance(item, Mapping) for item in value)
+    return json.dumps(list(value), default=str) if is_records else _ids(value, where)
+
+
 def _is_list(value: Any) -> bool:
     is_iterable = isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0
     return is_iterable and not isinstance(value, str | _NOT_LISTS)

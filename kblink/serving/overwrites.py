@@ -37,8 +37,7 @@ def check_output(
     if output == STANDARD_STREAM or not os.path.isfile(output):  # noqa: PTH113
         return
     if source and _is_input(source.path, output):
-        if lost := _lost_in_place(task, source, output, review):
-            raise KblinkError(f"{output} is the input, which would lose {lost}. Write elsewhere.")
+        _spare_input(task, source, output, review)
         return
     _spare_sources(answerer.workspace, output)
     if not force and review:
@@ -48,6 +47,23 @@ def check_output(
             f"{output} may hold decisions that are not recorded. Hand it to `kblink review` first, "
             "name another file, or use --force."
         )
+
+
+def check_match_output(source: Source, reference: Path, output: Path) -> None:
+    """Raise if `match` may not replace `output`."""
+    if output == STANDARD_STREAM or not os.path.isfile(output):  # noqa: PTH113
+        return
+    if _is_input(reference, output):
+        raise KblinkError(f"{output} is the reference. Write elsewhere.")
+    if _is_input(source.path, output):
+        _spare_input("map", source, output, review=False)
+    elif _holds_decisions(None, source, output):
+        raise KblinkError(f"{output} may hold decisions. Name another file, or delete it.")
+
+
+def _spare_input(task: Task, source: Source, output: Path, review: bool) -> None:
+    if lost := _lost_in_place(task, source, output, review):
+        raise KblinkError(f"{output} is the input, which would lose {lost}. Write elsewhere.")
 
 
 def check_query_output(workspace: Workspace, query: str, output: Path) -> None:

@@ -11,7 +11,7 @@ class Schedule(Section):
     """Builds that Dagster's daemon starts by the clock."""
 
     cron: str | None = None
-    """When to build, such as `0 3 1 * *`. Without it the schedule is off."""
+    """When to build, such as `0 3 1 * *`. Without it there is no schedule."""
     timezone: str = "UTC"
     """The time zone of `cron`, such as Europe/Berlin."""
 
@@ -30,6 +30,8 @@ class Watch(Section):
     """Rebuild a KB that has a release when its source or label files change."""
     settle_seconds: PositiveInt = 30
     """How long a file must stay unchanged before it counts as fully copied."""
+    inbox_runs: PositiveInt = 2
+    """How many of the inbox's files are answered at a time."""
 
 
 class Gate(Section):

@@ -45,6 +45,12 @@ class Settings(Section):
     """Labelled texts that only the report sees."""
     labels_sheet: str | None = None
     """The sheet of those of the three that are XLSX files."""
+    labels_table: str | None = None
+    """The table or query of `labels`, where that is a DuckDB file."""
+    dev_table: str | None = None
+    """That of `dev`."""
+    test_table: str | None = None
+    """That of `test`."""
     complete_labels: bool = False
     """Every mention in a labelled text is labelled, so `link` learns what is no mention."""
     cues: str | None = None

@@ -8,6 +8,7 @@ import polars as pl
 from kblink.errors import KblinkError
 from kblink.system.compression import plain_suffix
 from kblink.tables.columns import as_strings, column_key, find_column, without
+from kblink.tables.database import DATABASES
 from kblink.tables.formulas import unescape_formulas
 from kblink.tables.texts import read_texts, text_column, with_attributes_renamed
 
@@ -50,7 +51,7 @@ def _with_paired_attributes(table: pl.DataFrame, path: Path) -> pl.DataFrame:
 
 def unescaped(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     """The table without formula escapes, if kblink wrote it as CSV or TSV."""
-    is_typed = plain_suffix(path) in (".xlsx", ".xlsm", ".parquet", ".jsonl")
+    is_typed = plain_suffix(path) in (".xlsx", ".xlsm", ".parquet", ".jsonl", *DATABASES)
     return unescape_formulas(table) if _is_output(table) and not is_typed else table
 
 

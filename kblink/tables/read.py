@@ -8,6 +8,7 @@ import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.system.compression import plain_suffix
+from kblink.tables.database import DATABASES, read_database
 from kblink.tables.delimited import read_delimited
 from kblink.tables.jsonl import array_as_lines, looks_like_jsonl, read_jsonl
 from kblink.tables.lines import open_lines, peek, source_name
@@ -16,7 +17,9 @@ from kblink.tables.xlsx import read_xlsx
 
 _TEXT = {".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", ".json", ""}
 WORKBOOKS = (".xlsx", ".xlsm")
-SUFFIXES = {*_TEXT, *WORKBOOKS, ".parquet"}
+TYPED = (*WORKBOOKS, *DATABASES, ".parquet")
+"""The formats that are no text."""
+SUFFIXES = {*_TEXT, *TYPED}
 
 
 def read_table(
@@ -38,13 +41,19 @@ def read_batches(
 
     `-` is standard input. `expect` holds the column names that the caller will look for, which
     tell the header from a title above it. Delimited text gives strings, and null for an empty cell.
+    For a DuckDB file, `sheet` is a table or a query.
     """
     name, suffix = source_name(path), plain_suffix(path)
     if suffix in WORKBOOKS:
         table = read_xlsx(path, expect, sheet)
         yield from table.iter_slices(size) if table.height else [table]
+    elif suffix in DATABASES:
+        yield from read_database(path, expect, sheet, size)
     elif sheet is not None:
-        raise KblinkError(f"{name} is not an XLSX file, so it has no sheets. Leave out --sheet.")
+        raise KblinkError(
+            f"{name} is not an XLSX file or a DuckDB file, so it has no sheets or tables. "
+            "Leave out --sheet."
+        )
     elif suffix == ".parquet":
         yield from read_parquet(path, size)
     elif suffix in _TEXT:

@@ -1,9 +1,9 @@
 """Answers as table columns."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 import polars as pl
-import pyarrow as pa
 
 from kblink.results import Link, Match
 from kblink.tables.columns import find_column
@@ -45,6 +45,10 @@ def link_table(links: Sequence[Sequence[Link]], first_row: int = 1) -> pl.DataFr
 def _table(answers: Sequence[Match], schema: dict[str, pl.DataType]) -> pl.DataFrame:
     """The answers' fields as columns. Arrow builds the nested rankings many times faster."""
     columns = {column: [getattr(answer, column) for answer in answers] for column in schema}
+    if not find_spec("pyarrow"):  # The install that only answers.
+        return pl.DataFrame(columns, schema)
+    import pyarrow as pa
+
     return pl.DataFrame(pa.table(columns, pl.DataFrame(schema=schema).to_arrow().schema))
 
 

@@ -21,7 +21,7 @@ from kblink.tables.workbook import xlsx_writer
 
 Write = Callable[[pl.DataFrame], object]
 
-_EXTENSIONS = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet", ".csv.gz", ".tsv.gz", ".jsonl.gz")
+EXTENSIONS = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet", ".csv.gz", ".tsv.gz", ".jsonl.gz")
 
 
 @contextmanager
@@ -32,8 +32,8 @@ def table_writer(path: Path, *, raw: bool = False) -> Iterator[Write]:
     formulas in CSV and TSV unescaped.
     """
     name = ".csv" if path == STANDARD_STREAM else path.name.lower()
-    if not name.endswith(_EXTENSIONS):
-        raise KblinkError(f"{path} names no output format. End it in {', '.join(_EXTENSIONS)}.")
+    if not name.endswith(EXTENSIONS):
+        raise KblinkError(f"{path} names no output format. End it in {', '.join(EXTENSIONS)}.")
     destination = nullcontext(sys.stdout.buffer) if path == STANDARD_STREAM else output_file(path)
     with destination as file, ExitStack() as stack:
         if name.endswith(".gz"):

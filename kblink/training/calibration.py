@@ -27,6 +27,11 @@ class Calibration:
     intercept: float
     threshold: float
 
+    @classmethod
+    def untested(cls, precision: float) -> Self:
+        """Confidences spread evenly between this threshold and 1 have the target as their mean."""
+        return cls(1.0, 0.0, max(0.5, 2 * precision - 1))
+
     def confidence(self, logits: np.ndarray) -> np.ndarray:
         return sigmoid(self.slope * logits + self.intercept)
 

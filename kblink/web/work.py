@@ -21,13 +21,15 @@ def preview(source: "Source") -> dict[str, Any]:
 
     from kblink.system.compression import plain_suffix
     from kblink.tables.cells import flat
+    from kblink.tables.database import DATABASES, tables_of
     from kblink.tables.read import WORKBOOKS
     from kblink.tables.xlsx import sheets_of
 
     found: dict[str, Any] = {"sheets": [], "sheet": None, "columns": [], "rows": [], "problem": ""}
     try:
-        if plain_suffix(source.path) in WORKBOOKS:
-            found["sheets"], usual = sheets_of(source.path, source.expect)
+        if (suffix := plain_suffix(source.path)) in (*WORKBOOKS, *DATABASES):
+            listed = sheets_of if suffix in WORKBOOKS else tables_of
+            found["sheets"], usual = listed(source.path, source.expect)
             found["sheet"] = source.sheet or usual
         with closing(replace(source, sheet=found["sheet"]).chunks()) as chunks:
             table = flat(next(chunks)[1][:_PREVIEWED_ROWS, :_PREVIEWED_COLUMNS])

@@ -45,9 +45,11 @@ _SCHEMAS = {
 }
 
 
-def new_batch(store: Store, kind: Kind) -> Path:
-    """The file for a run that starts now. Its stem is the batch's id."""
-    return store.folder / kind / f"{datetime.now(UTC):{_TIME}}-{uuid.uuid4().hex[:8]}.parquet"
+def new_batch(store: Store, kind: Kind, key: str = "") -> Path:
+    """The file for a run that starts now. Its stem is the batch's id, which ends in `key`."""
+    return (
+        store.folder / kind / f"{datetime.now(UTC):{_TIME}}-{key or uuid.uuid4().hex[:8]}.parquet"
+    )
 
 
 def created_at(batch: Path) -> datetime:

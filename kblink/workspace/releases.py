@@ -15,6 +15,8 @@ from kblink.workspace.files import Damaged, load_record, write_record
 from kblink.workspace.store import Output, Store
 
 REPORT_PAGE = "report.html"
+CHANGES = "<!-- changes -->"
+"""Where in that page a release puts what it changes, which a build does not know yet."""
 
 
 @dataclass(frozen=True)

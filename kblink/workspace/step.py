@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from kblink.settings import Settings
 
@@ -36,6 +36,12 @@ class Check:
 
     passed: bool
     description: str
+    measured: bool = True
+    """Without anything to measure, the UI shows it as not run."""
+
+    @classmethod
+    def unmeasured(cls, reason: str) -> Self:
+        return cls(True, reason, measured=False)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 import pytest
 
 from kblink.errors import KblinkError
-from kblink.kb.formats import rf2
 from kblink.kb.read import read_kb
 from kblink.settings.reading import Reading
 
@@ -55,7 +54,7 @@ def test_full_files_stand_in_for_snapshots(samples, copy_of, rows):
 
 def test_line_numbers_hold_across_batches(samples, copy_of, rows, monkeypatch):
     expected = rows(read_kb([samples / "rf2"]).kb)
-    monkeypatch.setattr(rf2, "_BATCH_BYTES", 150)
+    monkeypatch.setattr("kblink.kb.batches._BATCH_BYTES", 150)
     [path] = copy_of("rf2").glob("*_Description_*")
     path.write_bytes(path.read_bytes() + b"\r\n5011\t20200131\r\n")
     ingested = read_kb([path.parent])

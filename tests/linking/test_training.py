@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from kblink.models.k_ned.fitting import example_features
-from kblink.models.k_ned.model import matcher_inputs, new_matcher
-from kblink.models.k_ned.training import Hyperparameters, NetworkInputs, fit, listwise_loss
+from kblink.models.k_ned.fitting import example_features, new_matcher, weights_of
+from kblink.models.k_ned.inference import matcher_logits, ranker_logits
+from kblink.models.k_ned.inputs import NetworkInputs
+from kblink.models.k_ned.model import matcher_inputs
+from kblink.models.k_ned.ranker import MentionRanker
+from kblink.models.k_ned.training import Hyperparameters, fit, listwise_loss, score
 
 
 def test_the_loss_accepts_any_right_candidate():
@@ -43,3 +46,19 @@ def test_a_killed_run_resumes_to_the_same_weights(build, arts, tmp_path):
     resumed = run("killed", resumed_epochs.append)
     assert len(resumed_epochs) == 2
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
+
+
+def test_numpy_answers_as_the_torch_networks_do(build, arts):
+    built = build(arts[0])
+    resources, random = built.engine.disambiguator.resources, np.random.default_rng(0)
+    inputs = matcher_inputs(example_features(resources, np.arange(len(resources.examples))))
+    pairs = {"features": random.normal(size=(7, 3)), "real": np.array([1, 1, 0, 0, 1, 1, 0], bool)}
+    ranked = NetworkInputs(np.array([0, 3, 4, 7]), {}, pairs, {})
+    matcher, ranker = new_matcher(resources, built.settings.linking), MentionRanker([1.0, 0, 2])
+    ranker.standardise(pairs["features"])
+    torch.manual_seed(0)
+    for weight in [*matcher.double().parameters(), *ranker.double().parameters()]:
+        torch.nn.init.normal_(weight, std=0.2)
+    ours = matcher_logits(weights_of(matcher), resources.corpus.word_vectors, inputs)
+    assert np.allclose(ours, score(matcher, inputs)) and ours.std() > 0.1
+    assert np.allclose(ranker_logits(weights_of(ranker), ranked), score(ranker, ranked))

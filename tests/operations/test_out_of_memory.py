@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from kblink import KblinkError
-from kblink.models.k_ned.training import Hyperparameters, NetworkInputs, fit
+from kblink.models.k_ned.inputs import NetworkInputs
+from kblink.models.k_ned.training import Hyperparameters, fit
 
 
 class Cramped(torch.nn.Linear):

@@ -108,6 +108,7 @@ def _summary(data: MentionData, examples: Sequence[MentionExample], entities: En
                 recall >= _LEAST_RECALL,
                 f"{missed:,} of {linked.sum():,} labelled mentions lack their entity among their "
                 "candidates. Synonyms in the KB, or a `candidates` column, would supply it.",
+                measured=bool(linked.any()),
             )
         },
     )

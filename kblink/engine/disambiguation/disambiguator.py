@@ -13,7 +13,7 @@ from kblink.index.texts import TextIndex
 from kblink.kernels.ragged import select
 from kblink.models.k_ned.batch import BatchBuilder, MentionBatch
 from kblink.models.k_ned.data import MentionData
-from kblink.models.k_ned.encoding import MentionEncoder, encode_mentions
+from kblink.models.k_ned.encoding import MentionEncoder
 from kblink.models.k_ned.mentions import Mention
 from kblink.models.k_ned.nil import Scores
 from kblink.models.k_ned.resources import BatchFeatures
@@ -98,6 +98,6 @@ class Disambiguator:
         if self._encoder is None:
             return BatchFeatures(self.resources, batch)
         spans = ((m.span.text, m.span.start, m.span.end) for m in mentions)
-        vectors = encode_mentions(self._encoder.model, spans).astype(np.float32)
+        vectors = self._encoder.mentions(spans).astype(np.float32)
         candidates = self._encoder.entities(np.unique(batch.entity)).astype(np.float32)
         return BatchFeatures(self.resources, batch, vectors, candidates)

@@ -85,7 +85,9 @@ def build_mapper(step: Step) -> Summary:
         else f"No answers are shown to meet the precision target of {model.precision}, so only "
         "exact matches are accepted. Add labels, or lower `precision`."
     )
-    return Summary(facts, ablation, checks={"meets_precision": Check(threshold <= 1, finding)})
+    is_measured = threshold > 1 or bool(dev or trainer.training_sets)
+    check = Check(threshold <= 1, finding, is_measured)
+    return Summary(facts, ablation, checks={"meets_precision": check})
 
 
 def _trainer(
@@ -123,8 +125,7 @@ def _trainer(
 def _calibrated(step: Step, trainer: Trainer, has_dev: bool) -> tuple[MapperModel, str]:
     """The trained ranker with its thresholds, and what those rest on in words."""
     precision, reranks = step.settings.precision, "reranker" in step.inputs
-    # Confidences spread evenly between this threshold and 1 have the target as their mean.
-    untested = {HYBRID: Calibration(1.0, 0.0, max(0.5, 2 * precision - 1))}
+    untested = {HYBRID: Calibration.untested(precision)}
     if trainer.index.vocabulary.languages.is_cross_lingual:
         # Its weights come from translated names, which are easier than real texts, so only labels
         # can show what to accept.

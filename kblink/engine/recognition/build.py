@@ -70,7 +70,12 @@ def build_detector(step: Step) -> Summary:
         "It learnt from the complete labels." if settings.complete_labels else "It needs no labels."
     )
     return Summary(
-        facts, checks={"uses_labels": Check(not is_unused, _UNUSED if is_unused else said)}
+        facts,
+        checks={
+            "uses_labels": Check(
+                not is_unused, _UNUSED if is_unused else said, settings.complete_labels
+            )
+        },
     )
 
 

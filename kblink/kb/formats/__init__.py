@@ -4,7 +4,21 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from kblink.kb.builder import Builder
-from kblink.kb.formats import duel, obo, obographs, rdf, rf2, table, wikidata, wn_lmf, wordnet
+from kblink.kb.formats import (
+    duel,
+    icd10cm,
+    mesh,
+    obo,
+    obographs,
+    omop,
+    rdf,
+    rf2,
+    table,
+    umls,
+    wikidata,
+    wn_lmf,
+    wordnet,
+)
 from kblink.kb.sources import SourceFile
 
 
@@ -22,6 +36,10 @@ class Format(Protocol):
 # A file belongs to the first format that recognises it, so the least specific come last.
 FORMATS: dict[str, Format] = {
     "rf2": rf2,
+    "umls": umls,
+    "omop": omop,
+    "mesh": mesh,
+    "icd10cm": icd10cm,
     "wordnet": wordnet,
     "wn-lmf": wn_lmf,
     "obographs": obographs,

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from kblink.errors import KblinkError
+from kblink.kb.batches import text_batches
 from kblink.kb.builder import Builder
 from kblink.kb.languages import language_rank
 from kblink.kb.model import IS_A
-from kblink.kb.sources import MAX_LINE, SourceFile
+from kblink.kb.sources import SourceFile
 
 ALIASES: tuple[str, ...] = ("snomed", "snomedct", "snomed-ct")
 
@@ -25,7 +26,6 @@ _TABLES = {
 }
 _TEXT_COLUMNS = {"id", "languageCode", "term"}
 _HEADER = re.compile(r"(?:#.*\n|\r?\n)*+(id\teffectiveTime\tactive\t[^\r\n]*)")
-_BATCH_BYTES = 2**24
 
 _IS_A = 116680003
 _INFERRED = 900000000000011006
@@ -137,25 +137,20 @@ def _batches(file: SourceFile, schema: pl.Schema, builder: Builder) -> Iterator[
     """The rows, a batch at a time, so that only the wanted columns of a large file are held."""
     header, first_line = _header(file), 1
     line = pl.col("line")
-    with file.open() as stream:
-        while batch := stream.read(_BATCH_BYTES) + stream.readline(MAX_LINE):
-            try:
-                text = batch.decode("utf-8-sig")
-            except UnicodeDecodeError:
-                raise file.error("it is not UTF-8 text, or is cut short") from None
-            if re.match(r"[^\r\n]*\r(?!\r*\n|\Z)", text):
-                raise file.error("its lines end in CR alone, where RF2 has CR LF")
-            lines = pl.Series("line", text.split("\n")).to_frame().with_row_index("at", first_line)
-            first_line += len(lines) - 1
-            lines = lines.filter(~line.str.contains(r"^(#|id\t|\s*$)"))
-            rows = _parse(lines, header, schema)
-            if (rows["at"] == first_line).any() and not (
-                rows["valid"][-1] and _ends_whole(text, header)
-            ):
-                raise file.cut_short(first_line)
-            for number in rows.filter(~pl.col("valid"))["at"]:
-                builder.warn(f"{file.at(number)}: skipped a row that does not fit the header.")
-            yield builder.keep(rows, pl.col("valid"), "malformed rows").select(schema.names())
+    for text in text_batches(file):
+        if re.match(r"[^\r\n]*\r(?!\r*\n|\Z)", text):
+            raise file.error("its lines end in CR alone, where RF2 has CR LF")
+        lines = pl.Series("line", text.split("\n")).to_frame().with_row_index("at", first_line)
+        first_line += len(lines) - 1
+        lines = lines.filter(~line.str.contains(r"^(#|id\t|\s*$)"))
+        rows = _parse(lines, header, schema)
+        if (rows["at"] == first_line).any() and not (
+            rows["valid"][-1] and _ends_whole(text, header)
+        ):
+            raise file.cut_short(first_line)
+        for number in rows.filter(~pl.col("valid"))["at"]:
+            builder.warn(f"{file.at(number)}: skipped a row that does not fit the header.")
+        yield builder.keep(rows, pl.col("valid"), "malformed rows").select(schema.names())
 
 
 def _ends_whole(text: str, header: list[str]) -> bool:

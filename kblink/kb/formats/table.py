@@ -14,16 +14,16 @@ from kblink.kb.model import IS_A
 from kblink.kb.sources import SourceFile
 from kblink.settings.reading import Reading
 from kblink.tables.columns import as_lists, as_strings, column_key, find_column
-from kblink.tables.read import read_table
+from kblink.tables.read import TYPED, read_table
 
-ALIASES: tuple[str, ...] = ("csv", "tsv", "xlsx", "parquet", "jsonl")
+ALIASES: tuple[str, ...] = ("csv", "tsv", "xlsx", "parquet", "jsonl", "duckdb")
 
 _COLUMNS = (
     *("id", "name", "synonyms", "description", "parents", "types"),
     *("relations", "popularity", "active", "replaced_by"),
 )
 _ACTIVE = dict.fromkeys(["true", "yes", "1", ""], True) | dict.fromkeys(["false", "no", "0"], False)
-_SUFFIXES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet", ".jsonl", ".ndjson"}
+_SUFFIXES = {".csv", ".tsv", ".tab", ".jsonl", ".ndjson", *TYPED}
 
 
 def recognises(file: SourceFile) -> bool:

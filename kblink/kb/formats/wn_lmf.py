@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, ParseError, iterparse
+from xml.etree.ElementTree import Element
 
 from kblink.kb.builder import Builder
-from kblink.kb.markup import check_xml
+from kblink.kb.markup import xml_events
 from kblink.kb.model import IS_A
 from kblink.kb.sources import SourceFile
 
@@ -77,18 +77,13 @@ def read(files: Sequence[SourceFile], builder: Builder) -> None:
 
 def _elements(file: SourceFile) -> Iterator[tuple[Element, str | None]]:
     """Each entry and synset, with its lexicon's language."""
-    check_xml(file)
     language = None
-    with file.open() as stream:
-        try:
-            for event, element in iterparse(stream, ("start", "end")):
-                if event == "start" and element.tag in ("Lexicon", "LexiconExtension"):
-                    language = element.get("language")
-                elif event == "end" and element.tag in _ENTRIES + _SYNSETS:
-                    yield element, language
-                    element.clear()
-        except ParseError as error:
-            raise file.error(f"bad XML: {error}") from None
+    for event, element in xml_events(file):
+        if event == "start" and element.tag in ("Lexicon", "LexiconExtension"):
+            language = element.get("language")
+        elif event == "end" and element.tag in _ENTRIES + _SYNSETS:
+            yield element, language
+            element.clear()
 
 
 def _read_entry(entry: Element, language: str | None, lexicon: _Lexicon, builder: Builder) -> None:

@@ -4,6 +4,6 @@
 encoding, entities)` yields its annotations, asking the KB where an id can be read in several ways.
 """
 
-from kblink.labels.corpora import duel, neel, nif, pubtator, sssom
+from kblink.labels.corpora import duel, neel, nif, pubtator, sssom, usagi
 
-CORPORA = (duel, neel, nif, pubtator, sssom)
+CORPORA = (duel, neel, nif, pubtator, sssom, usagi)

@@ -88,7 +88,7 @@ def build_encoder(step: Step) -> Summary:
     model.max_seq_length = prompt_tokens + _TOKENS_IN_USE
     sample = entities.names[:: max(1, len(entities) // _SAMPLE_NAMES)]
     in_int8 = store_encoder(model, step.output, sample)
-    loss_fell = Check(True, "There was too little to adapt on for a loss curve.")
+    loss_fell = Check.unmeasured("There was too little to adapt on for a loss curve.")
     if len(losses) > 1:
         first, *_, last = losses
         loss_fell = Check(last < first, f"The loss went from {first} to {last}.")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -93,6 +94,8 @@ def hub_answers() -> bool:
 
 def load_encoder(name: str, device: str = "cpu", **options: Any) -> "SentenceTransformer":
     """A model as it was saved. The `options` go to sentence-transformers."""
+    if not find_spec("sentence_transformers"):
+        raise KblinkError("This encoder runs only in torch. Install kblink itself, which has it.")
     import transformers
     from sentence_transformers import SentenceTransformer
 

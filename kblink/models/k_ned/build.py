@@ -20,8 +20,8 @@ from kblink.workspace.vocabulary import Vocabulary
 
 _SPARE_ENTITIES = 2000
 """Entities with a namesake that are encoded ahead of time, besides the examples' candidates."""
-_SWITCHED_OFF = Check(True, "This part is switched off.")
-_UNLABELLED = Check(True, "There are too few labelled mentions to tell.")
+_SWITCHED_OFF = Check.unmeasured("This part is switched off.")
+_UNLABELLED = Check.unmeasured("There are too few labelled mentions to tell.")
 
 
 def build_mention_encodings(step: Step) -> Summary:

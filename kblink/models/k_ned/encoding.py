@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from kblink.index.vectors import unit
 from kblink.kernels.ragged import TOKENS_IN_A_BATCH, equal_length_batches
+from kblink.models.encoder.numpy_bert import NumpyBert
 from kblink.models.encoder.pretrained import PROMPT, encode, load_encoder
 from kblink.models.k_ned.arrays import Arrays
 from kblink.text.tokens import tokenise
@@ -105,20 +107,41 @@ def encode_mentions(
             starts, ends = np.array(pieces["offset_mapping"][number]).T - len(prompt)
             whole = last[at].mean(axis=0) if pooled is None else pooled[number]
             for row in rows_of[texts[number]]:
-                own = (starts < passages[row].end) & (ends > passages[row].start)
-                vectors[row] = unit(np.stack([whole, own @ last[at], own @ middle[at]]))
+                vectors[row] = _three(passages[row], starts, ends, whole, last[at], middle[at])
         done += len(numbers)
         if progress:
             progress(f"encoded {done:,} of {len(texts):,} passages")
     return vectors
 
 
+def _encode_without_torch(bert: NumpyBert, spans: Iterable[tuple[str, int, int]]) -> np.ndarray:
+    @lru_cache(maxsize=1)
+    def read(text: str) -> tuple[np.ndarray, ...]:
+        pieces = bert.tokenizer.encode(text)
+        layers = bert.layers(pieces.ids)
+        middle = np.mean(layers[len(layers) // 2 : -1] or layers, axis=0)
+        return *np.array(pieces.offsets).T, layers[-1].mean(axis=0), layers[-1], middle
+
+    passages = [passage(*span) for span in spans]
+    vectors = [_three(each, *read(each.text)) for each in passages]
+    return np.array(vectors, dtype=np.float16).reshape(len(passages), 3, bert.size)
+
+
+def _three(mention: Passage, *read: np.ndarray) -> np.ndarray:
+    """A mention's vectors, from its passage's offsets, mean, last layer and middle layers."""
+    starts, ends, whole, last, middle = read
+    own = (starts < mention.end) & (ends > mention.start)
+    return unit(np.stack([whole, own @ last, own @ middle]))
+
+
 def encode_entities(
-    model: "SentenceTransformer",
+    model: "SentenceTransformer | NumpyBert",
     texts: Sequence[str],
     progress: Callable[[str], None] | None = None,
 ) -> np.ndarray:
     openings = [text[: tokenise(text).ends[:_ENTITY_TOKENS][-1]] for text in texts]
+    if isinstance(model, NumpyBert):
+        return model.encode(openings).astype(np.float16)
     return encode(model, openings, progress).astype(np.float16)
 
 
@@ -127,21 +150,26 @@ class MentionEncoder:
 
     def __init__(self, folder: Path, stored: np.ndarray, entity_texts: Sequence[str]) -> None:
         self._folder, self._stored, self._texts = folder, stored, entity_texts
-        self._model: SentenceTransformer | None = None
         self._later: dict[int, np.ndarray] = {}
 
-    @property
-    def model(self) -> "SentenceTransformer":
-        if self._model is None:
-            self._model = load_encoder(str(self._folder))
-        return self._model
+    @cached_property
+    def _model(self) -> "SentenceTransformer | NumpyBert":
+        """An export leaves out sentence-transformers' own files where NumPy can do without them."""
+        if (self._folder / "modules.json").exists():
+            return load_encoder(str(self._folder))
+        return NumpyBert(self._folder, _MOST_PIECES)
+
+    def mentions(self, spans: Iterable[tuple[str, int, int]]) -> np.ndarray:
+        if isinstance(self._model, NumpyBert):
+            return _encode_without_torch(self._model, spans)
+        return encode_mentions(self._model, spans)
 
     def entities(self, numbers: np.ndarray) -> np.ndarray:
         """The vectors of these entities. That of NIL is zero."""
         vectors = self._stored[numbers]
         absent = np.flatnonzero(~vectors.any(axis=1) & (numbers >= 0))
         if new := sorted(set(numbers[absent].tolist()) - self._later.keys()):
-            encoded = encode_entities(self.model, [self._texts[number] for number in new])
+            encoded = encode_entities(self._model, [self._texts[number] for number in new])
             self._later.update(zip(new, encoded, strict=True))
         for row in absent:
             vectors[row] = self._later[numbers[row]]

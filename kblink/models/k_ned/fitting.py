@@ -5,19 +5,22 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from kblink.kb.entities import NIL
 from kblink.kernels.ragged import select
 from kblink.models.k_ned.features import Column, feature_columns
-from kblink.models.k_ned.matcher import Matcher
+from kblink.models.k_ned.inputs import NetworkInputs
+from kblink.models.k_ned.matcher import Matcher, Sizes
 from kblink.models.k_ned.model import (
+    WINDOW,
     KNed,
     matcher_features,
     matcher_inputs,
-    new_matcher,
     ranker_inputs,
 )
 from kblink.models.k_ned.ranker import MentionRanker
 from kblink.models.k_ned.resources import BatchFeatures, Resources
-from kblink.models.k_ned.training import Hyperparameters, NetworkInputs, fit, score
+from kblink.models.k_ned.training import Hyperparameters, fit, score
+from kblink.settings.linking import Linking
 from kblink.workspace.step import Step
 
 _FOLDS = 3
@@ -28,6 +31,17 @@ _MATCHER_STEP, _RANKER_STEP = (64, 3e-3), (128, 6e-3)
 """The batch size and the learning rate."""
 
 Curves = dict[str, list[float]]
+
+
+def new_matcher(resources: Resources, settings: Linking) -> Matcher:
+    sizes = Sizes(
+        window=WINDOW,
+        concepts=int(resources.network.concept[NIL]) if resources.network else 0,
+        entity_vector=0 if resources.entity_vectors is None else resources.entity_vectors.shape[1],
+        encoder=resources.encoded.entities.shape[1] if resources.encoded else 0,
+        attention=settings.attention,
+    )
+    return Matcher(resources.corpus.word_vectors, sizes)
 
 
 def example_features(resources: Resources, rows: np.ndarray) -> BatchFeatures:
@@ -52,7 +66,7 @@ def train_networks(step: Step, resources: Resources) -> tuple[KNed, np.ndarray, 
     curves = _fit(step, "matcher", matcher, [inputs.take(train), inputs.take(dev)], epochs)
     dev_logits = score(matcher, inputs.take(dev))
     if not (settings.priors or settings.similarities or settings.coherence):
-        return KNed(settings, matcher, None), dev_logits, curves
+        return KNed(settings, weights_of(matcher), None), dev_logits, curves
 
     if "matcher dev" in curves:
         epochs = 1 + int(np.argmin(curves["matcher dev"]))
@@ -69,7 +83,11 @@ def train_networks(step: Step, resources: Resources) -> tuple[KNed, np.ndarray, 
     ranker.standardise(inputs.take(train).by_pair["features"])
     curves |= _fit(step, "ranker", ranker, [inputs.take(train), inputs.take(dev)], settings.epochs)
     dev_logits = score(ranker, ranker_inputs(columns, features.batch).take(dev))
-    return KNed(settings, matcher, ranker), dev_logits, curves
+    return KNed(settings, weights_of(matcher), weights_of(ranker)), dev_logits, curves
+
+
+def weights_of(network: Matcher | MentionRanker) -> dict[str, np.ndarray]:
+    return {name: value.cpu().numpy() for name, value in network.state_dict().items()}
 
 
 def _out_of_fold(step: Step, resources: Resources, train: NetworkInputs, epochs: int) -> np.ndarray:

@@ -12,16 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-AGREEMENTS = 4
-"""Products of the four vectors that come ready made: of the mean word vectors, of the context's
-with the entity vector, and the weight and the support of the entity's concept."""
+from kblink.models.k_ned.inputs import AGREEMENTS, ENCODING_GAIN, NEIGHBOURS
 
 _SHAPES = 7
-_NEIGHBOURS = 2
 _DROPOUT = 0.3
 _WORD_DROPOUT = 0.1
-_ENCODING_GAIN = 5.0
-"""Brings the entries of a unit vector near the size of the hidden vectors' entries."""
 
 
 class Sizes(NamedTuple):
@@ -61,7 +56,7 @@ class Matcher(nn.Module):
         self.hidden = nn.Linear(size, size)
         self.context_pooling = SelfAttentivePooling(size, sizes.attention)
         self.entity_pooling = SelfAttentivePooling(size, sizes.attention)
-        self.mention_text = nn.Linear((2 * _NEIGHBOURS + 2) * size + 3 * sizes.encoder, size)
+        self.mention_text = nn.Linear((2 * NEIGHBOURS + 2) * size + 3 * sizes.encoder, size)
         self.entity_text = nn.Linear(size + sizes.encoder, size)
         self.concepts = nn.Embedding(sizes.concepts + 1, size)
         self.entity_knowledge = nn.Linear(sizes.entity_vector + 1, size)
@@ -112,16 +107,16 @@ class Matcher(nn.Module):
         present = inputs["own_words"][:, :, None] > 0
         parts = [
             self.context_pooling(context, inputs["words"] > 0),
-            context[:, middle - _NEIGHBOURS : middle + _NEIGHBOURS].flatten(1),
+            context[:, middle - NEIGHBOURS : middle + NEIGHBOURS].flatten(1),
             (own * present).sum(dim=1) / present.sum(dim=1).clamp(min=1)
             + self.shapes(inputs["own_shape"]),
-            inputs["mention_encoding"] * _ENCODING_GAIN,
+            inputs["mention_encoding"] * ENCODING_GAIN,
         ]
         return self.mention_text(self.dropout(torch.cat(parts, dim=1)))
 
     def _entity_text(self, inputs: Mapping[str, Tensor], entity: Tensor) -> Tensor:
         parts = [
             self.entity_pooling(entity, inputs["entity_words"] > 0),
-            inputs["entity_encoding"] * _ENCODING_GAIN,
+            inputs["entity_encoding"] * ENCODING_GAIN,
         ]
         return self.entity_text(self.dropout(torch.cat(parts, dim=1)))

@@ -9,34 +9,22 @@ from kblink.kb.entities import NIL
 from kblink.kernels.ragged import log_softmax
 from kblink.models.k_ned.batch import DISTANCE, MentionBatch
 from kblink.models.k_ned.features import Column, feature_columns
-from kblink.models.k_ned.matcher import AGREEMENTS, Matcher, Sizes
-from kblink.models.k_ned.ranker import MentionRanker
-from kblink.models.k_ned.resources import BatchFeatures, Resources
-from kblink.models.k_ned.training import NetworkInputs, score
+from kblink.models.k_ned.inference import Weights, matcher_logits, ranker_logits
+from kblink.models.k_ned.inputs import AGREEMENTS, NetworkInputs
+from kblink.models.k_ned.resources import BatchFeatures
 from kblink.settings.linking import Linking
 
-_WINDOW = 12
+WINDOW = 12
 _ENTITY_WORDS = 32
 _ENTITY_VECTOR_GAIN = 3
-
-
-def new_matcher(resources: Resources, settings: Linking) -> Matcher:
-    sizes = Sizes(
-        window=_WINDOW,
-        concepts=int(resources.network.concept[NIL]) if resources.network else 0,
-        entity_vector=0 if resources.entity_vectors is None else resources.entity_vectors.shape[1],
-        encoder=resources.encoded.entities.shape[1] if resources.encoded else 0,
-        attention=settings.attention,
-    )
-    return Matcher(resources.corpus.word_vectors, sizes)
 
 
 def matcher_inputs(features: BatchFeatures) -> NetworkInputs:
     """The matcher's inputs. A part that is switched off has no columns, or one concept for all."""
     batch, resources, (distinct, position) = features.batch, features.resources, features.candidates
     mention = {
-        "words": batch.words[:, DISTANCE <= _WINDOW],
-        "shapes": batch.shapes[:, DISTANCE <= _WINDOW],
+        "words": batch.words[:, DISTANCE <= WINDOW],
+        "shapes": batch.shapes[:, DISTANCE <= WINDOW],
         "own_words": batch.own_words,
         "own_shape": batch.own_shape,
         "concept": np.zeros(len(batch), int),
@@ -84,15 +72,16 @@ class KNed:
     """The trained networks."""
 
     settings: Linking
-    matcher: Matcher
-    ranker: MentionRanker | None
+    matcher: Weights
+    ranker: Weights | None
 
     def logits(self, features: BatchFeatures) -> np.ndarray:
-        logits = score(self.matcher, matcher_inputs(features))
+        words = features.resources.corpus.word_vectors
+        logits = matcher_logits(self.matcher, words, matcher_inputs(features))
         if self.ranker is None:
             return logits
         columns = feature_columns(features, self.settings)
         columns += matcher_features(logits, features.batch)
         # New features go last, where an older ranker does not reach them.
-        known = columns[: len(self.ranker.first_weights)]
-        return score(self.ranker, ranker_inputs(known, features.batch))
+        known = columns[: len(self.ranker["first_weights"])]
+        return ranker_logits(self.ranker, ranker_inputs(known, features.batch))

@@ -1,70 +1,24 @@
 """Training a network to choose among each mention's candidates and NIL."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kblink.kernels.ragged import owners, pieces, select
+from kblink.kernels.ragged import owners, pieces
+from kblink.models.k_ned.inputs import NetworkInputs
 from kblink.training.batches import BatchSplitter, batch_size
 from kblink.training.checkpoints import Checkpoint
 from kblink.training.precision import mixed_precision
 
 _DECAY = 0.7
 _PATIENCE = 2
-_SCORED_TOGETHER = 512
 _LEAST_STEPS = 8
-
-
-@dataclass(frozen=True)
-class NetworkInputs:
-    """A network's inputs, as arrays or tensors. A mention's pairs lie between two offsets."""
-
-    offsets: np.ndarray
-    by_mention: Mapping[str, Any]
-    by_pair: Mapping[str, Any]
-    by_entity: Mapping[str, Any]
-    """Rows that the pairs' `candidate` points to."""
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def take(self, rows: np.ndarray) -> Self:
-        offsets, pairs = select(self.offsets, rows)
-        by_pair = {name: values[pairs] for name, values in self.by_pair.items()}
-        by_entity = {}
-        if self.by_entity:
-            used, by_pair["candidate"] = np.unique(by_pair["candidate"], return_inverse=True)
-            by_entity = {name: values[used] for name, values in self.by_entity.items()}
-        by_mention = {name: values[rows] for name, values in self.by_mention.items()}
-        return type(self)(offsets, by_mention, by_pair, by_entity)
-
-    def to(self, device: torch.device) -> Self:
-        """The inputs on a device, but for the `candidate` numbers that `take` works on."""
-
-        def moved(arrays: Mapping[str, Any]) -> dict[str, Any]:
-            return {
-                name: values if name == "candidate" else torch.as_tensor(values, device=device)
-                for name, values in arrays.items()
-            }
-
-        parts = self.by_mention, self.by_pair, self.by_entity
-        return self if device.type == "cpu" else type(self)(self.offsets, *map(moved, parts))
-
-    def tensors(self, like: Tensor) -> dict[str, Tensor]:
-        """All inputs by name, with the mention of each pair as `row`."""
-        arrays = {**self.by_mention, **self.by_pair, **self.by_entity, "row": owners(self.offsets)}
-        tensors = {name: torch.as_tensor(values) for name, values in arrays.items()}
-        return {
-            name: values.to(like.device, like.dtype if values.is_floating_point() else torch.long)
-            for name, values in tensors.items()
-        }
 
 
 @dataclass(frozen=True)
@@ -84,10 +38,7 @@ def score(model: nn.Module, inputs: NetworkInputs) -> np.ndarray:
     like = next(model.parameters())
     model.eval()
     with torch.inference_mode():
-        parts = [
-            model(inputs.take(rows).tensors(like)).cpu().numpy()
-            for rows in pieces(np.arange(len(inputs)), _SCORED_TOGETHER)
-        ]
+        parts = [model(chunk.tensors(like)).cpu().numpy() for chunk in inputs.chunks()]
     return np.concatenate([np.zeros(0), *parts])
 
 

@@ -10,7 +10,7 @@ const key = (name) => name.toLowerCase().replace(/[\s_-]/g, "");
 export function uploadPanel(kb, { tasks, attributes }, mostBytes) {
   const input = h("input", { type: "file", onchange: () => input.files[0] && bring(input.files[0]) });
   const [work, choices] = [h("div"), h("div")];
-  const drop = h("label.drop", h("strong", "Choose a file"), " or drop it here", h("span.quiet", `Excel, CSV, TSV, Parquet, JSON Lines or text, up to ${mostBytes / 2 ** 20} MB`), input);
+  const drop = h("label.drop", h("strong", "Choose a file"), " or drop it here", h("span.quiet", `Excel, CSV, TSV, Parquet, DuckDB, JSON Lines or text, up to ${mostBytes / 2 ** 20} MB`), input);
   drop.ondragover = (event) => event.preventDefault();
   drop.ondrop = (event) => (event.preventDefault(), event.dataTransfer.files[0] && bring(event.dataTransfer.files[0]));
 
@@ -60,8 +60,8 @@ export function uploadPanel(kb, { tasks, attributes }, mostBytes) {
     fill(choices,
       h("h3", { tabindex: -1 }, name),
       h("div.fields",
-        sheets.length > 1 && field("Sheet", menu(sheets.map((each) => [each]), sheet, (sheet) => again({ sheet }))),
-        !/\.(xls[xm]|parquet)$/i.test(name) && field("Encoding", menu(ENCODINGS, reading.encoding, (encoding) => again({ encoding }))),
+        sheets.length > 1 && field(/db$/i.test(name) ? "Table" : "Sheet", menu(sheets.map((each) => [each]), sheet, (sheet) => again({ sheet }))),
+        !/\.(xls[xm]|parquet|duckdb|d?db)$/i.test(name) && field("Encoding", menu(ENCODINGS, reading.encoding, (encoding) => again({ encoding }))),
         shown && [
           field("Column with the texts", text),
           tasks.length > 1 && field("Each text is", task),

@@ -1,0 +1,89 @@
+"""`kblink.match` on every mapping task, and its time from a cold start.
+
+Like the peers of `benchmarks.mapping`, it gets the training texts as further names.
+"""
+
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import kblink
+from benchmarks import harness
+from benchmarks.mapping import ATTRIBUTES, TASKS
+from benchmarks.phrases import distinct_phrases
+from kblink.tables.columns import as_lists
+
+_COLD = "import kblink, sys; kblink.match(open(sys.argv[1]).read().splitlines(), sys.argv[2])"
+
+
+def accuracy(data: Path, task: str, split: str) -> dict[str, Any]:
+    def table(name: str) -> pl.DataFrame:
+        return pl.read_ndjson(harness.task_file(data, task, name) or "", infer_schema_length=None)
+
+    reference: Any = harness.task_file(data, task, "kb")
+    if harness.task_file(data, task, "train"):
+        train = table("train")
+        taught = train.select("text", id=as_lists(train["entity_id"])).explode("id")
+        reference = table("kb").join(taught.group_by("id").agg("text"), "id", "left")
+        lists = [pl.col(name).fill_null([]) for name in ("synonyms", "text") if name in reference]
+        reference = reference.with_columns(synonyms=pl.concat_list(lists))
+    asked = table(split)
+    found = kblink.match(asked, reference, attributes=ATTRIBUTES.get(task, ()))
+    rows = zip(
+        as_lists(asked["entity_id"]).to_list(), *found["match_ranking", "match_status"], strict=True
+    )
+    right = np.array(
+        [
+            status == "none"
+            if ids == ["NIL"]
+            else len(ranking) > 0 and ranking[0]["id"] in (ids or ())
+            for ids, ranking, status in rows
+        ]
+    )
+    accepted = (found["match_status"] == "accept").to_numpy()
+    precision = right[accepted].mean() if accepted.any() else np.nan
+    return {"top-1": right.mean(), "precision": precision, "coverage": accepted.mean()}
+
+
+def cold_start(folder: Path, data: Path) -> dict[str, Any]:
+    """A new process maps 1,000 phrases. The median of three, after the loops have been compiled."""
+    folder.mkdir(parents=True, exist_ok=True)
+    phrases, seconds = distinct_phrases(data, 2000), {}
+    (texts := folder / "texts.txt").write_text("\n".join(phrases[:1000]))
+    (names := folder / "names.txt").write_text("\n".join(phrases[1000:]))
+    for name, reference in {"1,000 names": names, "HPO": data / "kbs/hpo/hp.obo.gz"}.items():
+        times = []
+        for _ in range(4):
+            start = time.monotonic()
+            subprocess.run([sys.executable, "-c", _COLD, texts, reference], check=True)
+            times.append(time.monotonic() - start)
+        seconds[name] = round(float(np.median(times[1:])), 1)
+    return seconds
+
+
+def main() -> None:
+    parser = harness.parser(__doc__, [*TASKS, "cold"])
+    parser.add_argument("--split", choices=["dev", "test"], default="test")
+    options, rows = parser.parse_args(), []
+    folder = options.runs / "match"
+    for task in options.task or [*TASKS, "cold"]:
+        if task == "cold":
+            times = harness.remembered(
+                folder / "cold.json", partial(cold_start, folder, options.data)
+            )
+            harness.print_markdown(["reference", "seconds"], list(times.items()))
+        elif harness.task_file(options.data, task, options.split):
+            work = partial(accuracy, options.data, task, options.split)
+            found = harness.remembered(folder / f"{task}-{options.split}.json", work)
+            rows.append([task, *(f"{value:.3f}" for value in found.values())])
+    harness.print_markdown(["task", "top-1", "precision", "coverage"], rows)
+
+
+if __name__ == "__main__":
+    main()
