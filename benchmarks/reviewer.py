@@ -15,7 +15,7 @@ import polars as pl
 
 from benchmarks import harness
 from kblink.engine.answerer import Answerer
-from kblink.operations.decisions import Request, record_decisions
+from kblink.operations.decisions import Proposal, record_decisions
 from kblink.review.batch import all_batches
 from kblink.review.queue import Filter, Queue
 from kblink.tables.columns import as_lists
@@ -93,7 +93,7 @@ def in_the_app(queue: Queue, labels: Sequence[set[str]], chosen: dict[str, list[
             break
         ids = chosen[same_text(queue.queries[items[0]].text)]
         given[items] = number[ids[0]] if ids else -1
-        record_decisions(queue.answerer, [Request(queue.queries[items[0]], ids)], "simulated", "")
+        record_decisions(queue.answerer, [Proposal(queue.queries[items[0]], ids)], "simulated", "")
     return len(queue)
 
 

@@ -104,11 +104,11 @@ class Answerer:
         decisions, overruled = self.decisions(), list(answers)
         if not decisions.in_force:
             return overruled
-        branch = self.entities.branch(under) if under and self.entities.meant_by(under) else None
+        branch = self.branch(under)
         for at, query in enumerate(queries):
             if not (decision := self.decision_on(query, decisions)):
                 continue
-            answer, allowed = answers[at], self._allowed(query, branch)
+            answer, allowed = answers[at], self.allowed(query, branch)
             locate = _nowhere if stored else partial(self.engine.locate, query.text)
             if query.start is not None:
                 overruled[at] = overrule(answer, decision, self.entities, allowed, top)
@@ -134,7 +134,8 @@ class Answerer:
             return None
         others = tuple(pair for pair in query.attributes if pair[0] not in dict(found.attributes))
         meant = [now for entity_id in found.entity_ids for now in self.entities.current(entity_id)]
-        return found if meant and not any(self.engine.differs(others, e) for e in meant) else None
+        is_opposed = any(self.engine.differs(query.text, others, each) for each in meant)
+        return found if meant and not is_opposed else None
 
     def decided_links(
         self, query: Query, found: list[Link], decisions: Decisions, under: str | None, top: int
@@ -142,7 +143,7 @@ class Answerer:
         """The mentions that were found in a text, with the reviewers' decisions applied."""
         if not (on_mentions := decisions.on_mentions(query)):
             return found
-        allowed = self._allowed(query, None if under is None else self.entities.branch(under))
+        allowed = self.allowed(query, self.branch(under))
         by_span, decided, ruled_out = {(link.start, link.end): link for link in found}, [], set()
         for decision in on_mentions:
             span = query._replace(start=decision.start, end=decision.end)
@@ -158,7 +159,12 @@ class Answerer:
         decided = [replace(link, match_assertion=each.assertion) for link, each in both]
         return with_decided_spans([k for k in found if (k.start, k.end) not in ruled_out], decided)
 
-    def _allowed(self, query: Query, branch: np.ndarray | None = None) -> Callable[[str], bool]:
+    def branch(self, under: str | None) -> np.ndarray | None:
+        """The entities below an id. A stored batch's id may have left the KB: then no limit."""
+        return self.entities.branch(under) if under and self.entities.meant_by(under) else None
+
+    def allowed(self, query: Query, branch: np.ndarray | None) -> Callable[[str], bool]:
+        """Whether an active id is among a row's candidates, if it has any, and in the branch."""
         is_allowed = allowed_entities(query, branch, self.entities)
         return lambda entity_id: is_allowed(self.entities.number[entity_id])
 

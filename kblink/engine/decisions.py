@@ -43,10 +43,10 @@ def loosely(subject: Subject) -> Subject:
 def distinct_answers(queries: Sequence[Query], answers: pl.DataFrame) -> list[int]:
     """For each row, the first one that has the same answer and that one decision covers too."""
     first: dict[object, int] = {}
-    rows = zip(map(subject_of, queries), answers["match_id"], answers["match_status"], strict=True)
+    rows = zip(queries, answers["match_id"], answers["match_status"], strict=True)
     return [
-        first.setdefault((loosely(subject), _accents(subject[0]), entity, status), at)
-        for at, (subject, entity, status) in enumerate(rows)
+        first.setdefault((loosely(subject_of(q)), _accents(q.text), q.candidates, *answer), at)
+        for at, (q, *answer) in enumerate(rows)
     ]
 
 

@@ -160,14 +160,17 @@ class Engine:
             found = self.index.shared(AliasIndex).find(text, _NAMES, frozenset([Form.TEXT]))
         return {self.entities.ids[alias.entity] for alias in found}
 
-    def differs(self, attributes: tuple[tuple[str, str], ...], entity_id: str) -> bool:
-        """Whether an entity's attributes are not those that a row gives."""
+    def differs(self, text: str, attributes: tuple[tuple[str, str], ...], entity_id: str) -> bool:
+        """Whether a row's attributes speak against an entity, or for a namesake in its place."""
         from kblink.engine.channels.attributes import Attributes
 
+        if not self.entities.attribute_kinds:
+            return False
+        entity = self.entities.number[entity_id]
+        namesakes = self.named(text) | self.named(self.entities.names[entity])
         with self._running("map"):
-            is_compared = bool(self.entities.attribute_kinds)
-            entity = self.entities.number[entity_id]
-            return is_compared and self.index.shared(Attributes).differs(attributes, entity)
+            rivals = {self.entities.number[each] for each in namesakes}
+            return self.index.shared(Attributes).differs(attributes, entity, rivals)
 
     @cached_property
     def index(self) -> TextIndex:

@@ -130,19 +130,24 @@ def _reopened(answer: _M, why: str) -> _M:
 def with_decided_spans(found: Sequence[Link], decided: Sequence[Link]) -> list[Link]:
     """A text's decided mentions, and its other found ones.
 
-    A decision on a span that was found replaces that one. A span that the reviewer drew replaces
-    all that overlap it, unless it is only ruled out as a part of one.
+    A decision on a span that was found replaces that one. A span that the reviewer drew may
+    replace several.
     """
 
     def span(link: Link) -> tuple[int, int]:
         return link.start or 0, link.end or 0
 
-    def replaces(drawn: Link, link: Link) -> bool:
-        (start, end), (first, last) = span(drawn), span(link)
-        is_part = first <= start and end <= last and drawn.match_id is None
-        return start < last and first < end and not is_part
-
     spans, taken = set(map(span, found)), set(map(span, decided))
-    drawn = [link for link in decided if span(link) not in spans]
-    kept = [k for k in found if span(k) not in taken and not any(replaces(d, k) for d in drawn)]
+    drawn = [(span(link), link.match_id is None) for link in decided if span(link) not in spans]
+    kept = [
+        link
+        for link in found
+        if span(link) not in taken and not any(replaces(*each, span(link)) for each in drawn)
+    ]
     return sorted([*decided, *kept], key=lambda link: (span(link)[0], -span(link)[1]))
+
+
+def replaces(drawn: tuple[int, int], is_nil: bool, found: tuple[int, int]) -> bool:
+    """Whether a drawn span overlaps a found one, and is not only ruled out as a part of it."""
+    (start, end), (first, last) = drawn, found
+    return start < last and first < end and not (is_nil and first <= start and end <= last)

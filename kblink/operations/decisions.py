@@ -1,7 +1,7 @@
 """Records single decisions, as the review app and the JSON API send them."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kblink.engine.answerer import Answerer
 from kblink.engine.decisions import Decisions, subject_of
@@ -12,7 +12,7 @@ from kblink.text.folding import accented_letters
 from kblink.workspace.decisions import Decision, append_review, now
 
 
-class Request(NamedTuple):
+class Proposal(NamedTuple):
     """A decision that a reviewer asks to have recorded."""
 
     query: Query
@@ -20,7 +20,7 @@ class Request(NamedTuple):
     """Empty for "not in the KB". None withdraws the decision in force."""
     comment: str = ""
     replaces: str | None = None
-    """The `version` of the subject that the reviewer saw."""
+    """The time of the latest record on the subject that the reviewer saw."""
 
 
 class Conflict(KblinkError):
@@ -33,30 +33,31 @@ class Conflict(KblinkError):
             "recorded. To replace that decision, give its `decided_at` as `replaces`."
         )
         self.unseen = unseen
-        """The latest record, by the position of the request that it stands against."""
+        """The latest record, by the position of the proposal that it stands against."""
 
 
-def version(decisions: Decisions, row: Query | Decision) -> str | None:
-    """The time of the latest record on a subject, in any spelling."""
-    history = decisions.history(row)
-    return history[-1].decided_at if history else None
+def latest_record(answerer: Answerer, query: Query) -> Decision | None:
+    """The latest record on a subject in any spelling, or a later one that covers it."""
+    decisions = answerer.decisions()
+    records = [*decisions.history(query)[-1:], answerer.decision_on(query, decisions)]
+    return max(filter(None, records), key=lambda record: record.decided_at, default=None)
 
 
 def record_decisions(
-    answerer: Answerer, requests: Sequence[Request], author: str, source: str
+    answerer: Answerer, proposals: Sequence[Proposal], author: str, source: str
 ) -> list[Decision]:
-    """Record all of the requests or none, and return their records once they are on disk."""
+    """Record all of the proposals or none, and return their records once they are on disk."""
     workspace, store = answerer.workspace.require_writable(), answerer.store
     with store.lock("decisions"):
         decisions, time = answerer.decisions(), now()
-        asked = [_decision(request, answerer, author, time) for request in requests]
+        asked = [_decision(proposal, answerer, author, time) for proposal in proposals]
         _require_consistent(asked)
         unseen = {
-            at: history[-1]
-            for at, (request, decision) in enumerate(zip(requests, asked, strict=True))
-            if (history := decisions.history(decision))
-            and history[-1].decided_at != request.replaces
-            and _is_opposed(history[-1], decision)
+            at: latest
+            for at, (proposal, decision) in enumerate(zip(proposals, asked, strict=True))
+            if (latest := latest_record(answerer, proposal.query))
+            and latest.decided_at != proposal.replaces
+            and _is_opposed(latest, decision)
         }
         if unseen:
             raise Conflict(unseen)
@@ -66,16 +67,36 @@ def record_decisions(
     return asked
 
 
-def _decision(request: Request, answerer: Answerer, author: str, time: str) -> Decision:
-    text, context, start, end, _, attributes = request.query
-    if not text.strip():
+def undo_decisions(answerer: Answerer, decided_at: str, author: str, source: str) -> None:
+    """Record once more what held before the records of that time, unless others have followed."""
+    workspace, store = answerer.workspace.require_writable(), answerer.store
+    with store.lock("decisions"):
+        decisions, restored = answerer.decisions(), []
+        stamp: dict[str, Any] = {"author": author, "decided_at": now()}
+        for record in (each for each in decisions.log if each.decided_at == decided_at):
+            own = [d for d in decisions.history(record) if subject_of(d) == subject_of(record)]
+            if _outcome(own[-1]) != _outcome(record):
+                raise KblinkError(
+                    f"{own[-1].author} has since changed the decision on {record.text[:80]!r}, "
+                    "so nothing was undone."
+                )
+            withdrawal = Decision(*record[:4], [], "", "", attributes=record.attributes)
+            before = [withdrawal._replace(withdrawn=True), *own][own.index(record)]
+            restored.append(before._replace(**stamp))
+        if restored:
+            append_review(workspace.decisions(store.kb), restored, source)
+
+
+def _decision(proposal: Proposal, answerer: Answerer, author: str, time: str) -> Decision:
+    text, context, start, end, _, attributes = proposal.query
+    if not text[start:end].strip():
         raise KblinkError("A decision needs a text, and this one is empty.")
-    ids = list(dict.fromkeys(_active(i, answerer.entities) for i in request.entity_ids or ()))
-    is_phrase, withdrawn = start is None, request.entity_ids is None
+    ids = list(dict.fromkeys(_active(i, answerer.entities) for i in proposal.entity_ids or ()))
+    is_phrase, withdrawn = start is None, proposal.entity_ids is None
     decision = Decision(text, context, start, end, ids, author, time)._replace(
         all_of=is_phrase and len(ids) > 1,
         attributes=attributes if is_phrase else (),
-        comment=request.comment.strip(),
+        comment=proposal.comment.strip(),
         withdrawn=withdrawn,
     )
     return decision if withdrawn else decision._replace(namesakes=answerer.namesakes(decision))

@@ -119,7 +119,9 @@ def overview(store: Store, task: Task, batch_id: str) -> dict[str, Any]:
         )
     except (pl.exceptions.PolarsError, OSError):
         return facts | {"name": "(damaged)", "release": None, "statuses": {}}
-    name, release, _ = table.row(0) if len(table) else ("(no answers)", None, None)
+    source = how_asked(batch.path).get("source", {})
+    unanswered = source.get("name") or source.get("path") or "(no answers)", None, None
+    name, release, _ = table.row(0) if len(table) else unanswered
     statuses = dict(table["match_status"].value_counts().iter_rows())
     return facts | {"name": Path(name).name, "release": release, "statuses": statuses}
 

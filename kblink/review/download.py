@@ -23,7 +23,7 @@ from kblink.tables.texts import queries_of, read_texts, stored_queries
 from kblink.workspace.config import Workspace
 from kblink.workspace.releases import Release
 
-Place = tuple[int, int | None, int | None]
+Location = tuple[int, int | None, int | None]
 """An answer's row and, for a link, its span."""
 
 
@@ -35,7 +35,7 @@ class Suggestion(NamedTuple):
     evidence: str
 
 
-def suggestions_of(queue: Queue) -> dict[Place, Suggestion]:
+def suggestions_of(queue: Queue) -> dict[Location, Suggestion]:
     by_item = {
         item: Suggestion(
             next(iter(queue.suggestion(item)), None),
@@ -45,15 +45,15 @@ def suggestions_of(queue: Queue) -> dict[Place, Suggestion]:
         for item in queue.reranked()
     }
     at = np.flatnonzero(np.isin(queue.item_of, list(by_item)))
-    places = zip(_places(queue.answers[at]), queue.item_of[at].tolist(), strict=True)
-    return {place: by_item[item] for place, item in places}
+    locations = zip(_locations(queue.answers[at]), queue.item_of[at].tolist(), strict=True)
+    return {location: by_item[item] for location, item in locations}
 
 
 def write_reviewed(
     workspace: Workspace,
     release: Release,
     batch: Batch,
-    suggestions: Mapping[Place, Suggestion],
+    suggestions: Mapping[Location, Suggestion],
     path: Path,
 ) -> None:
     """`release` is the one in which the decisions' and the suggestions' ids are looked up."""
@@ -61,9 +61,9 @@ def write_reviewed(
     source = source_of(batch, workspace.root)
     original = (source and read_original(source, stored["row", "text"])) or _stored_input(stored)
     answers = stored_answers(stored, batch.task)
-    for at, (place, text) in enumerate(zip(_places(stored), stored["text"], strict=True)):
-        if place in suggestions:
-            answers[at] = _suggested(answers[at], suggestions[place], answerer)
+    for at, (location, text) in enumerate(zip(_locations(stored), stored["text"], strict=True)):
+        if location in suggestions:
+            answers[at] = _suggested(answers[at], suggestions[location], answerer)
             if batch.task == "map":
                 answers[at] = with_parts(answers[at], partial(answerer.engine.locate, text))
     decided = _mapped if batch.task == "map" else _linked
@@ -88,17 +88,21 @@ def _linked(
     under, top = batch.options.get("under"), batch.options.get("top", DEFAULT_TOP)
     under = under if under and answerer.entities.meant_by(under) else None
     found: dict[int, list[Link]] = defaultdict(list)
-    for row, link in zip(batch.answers["row"], answers, strict=True):
+    spans: dict[str, set[tuple[int | None, int | None]]] = defaultdict(set)
+    for (row, text), link in zip(batch.answers["row", "text"].iter_rows(), answers, strict=True):
         found[row].append(link)
+        spans[text].add((link.start, link.end))
+
+    def decided(row: int, query: Query | str) -> list[Link]:
+        """Without its file, a row that marked one span must not gain those of the other rows."""
+        if isinstance(query, str):
+            return found[row]
+        others = spans[query.text] - {(link.start, link.end) for link in found[row]}
+        links = answerer.decided_links(query, found[row], decisions, under, top)
+        return [link for link in links if (link.start, link.end) not in others]
+
     texts = read_texts(table, source.column, context=source.context)
-    links = link_table(
-        [
-            answerer.decided_links(query, found[row], decisions, under, top)
-            if isinstance(query, Query)
-            else found[row]
-            for row, query in enumerate(queries_of(texts), 1)
-        ]
-    )
+    links = link_table([decided(*each) for each in enumerate(queries_of(texts), 1)])
     return with_links(table, links), texts["text", "context"][links["row"] - 1].hstack(links)
 
 
@@ -128,7 +132,7 @@ def _suggested(answer: Match, suggestion: Suggestion, answerer: Answerer) -> Mat
     )
 
 
-def _places(answers: pl.DataFrame) -> list[Place]:
+def _locations(answers: pl.DataFrame) -> list[Location]:
     if "start" in answers:
         return answers["row", "start", "end"].rows()
     return [(row, None, None) for row in answers["row"]]

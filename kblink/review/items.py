@@ -8,15 +8,16 @@ import polars as pl
 from kblink.engine.decide import unanswered
 from kblink.engine.decisions import Decisions
 from kblink.kb.entities import Entities
-from kblink.operations.decisions import version
 from kblink.results import Query
 from kblink.review.batch import stored_answers
 from kblink.review.queue import Queue
 from kblink.review.reasons import REASONS
+from kblink.review.states import review_states
 from kblink.serving.live import OpenRelease
 from kblink.tables.cells import flat
-from kblink.tables.columns import column_key
+from kblink.tables.columns import column_key, find_column
 from kblink.tables.results import MAP_COLUMNS
+from kblink.tables.texts import as_offsets
 from kblink.workspace.decisions import Decision
 
 View = dict[str, Any]
@@ -48,15 +49,16 @@ def progress_view(queue: Queue) -> View:
     }
 
 
-def entry_view(queue: Queue, item: int, decisions: Decisions) -> View:
-    """An item as a line of the queue, with all that is needed to approve it or to undo that."""
-    entities, decision = queue.answerer.entities, queue.decided.get(item)
-    ids = queue.decided_ids(item) if decision else queue.suggestion(item)
+def entry_view(queue: Queue, item: int) -> View:
+    """An item as a line of the queue, with all that is needed to approve it."""
+    entities, (version, decision, decided) = queue.answerer.entities, queue.states[item]
+    ids = decided if decision else queue.suggestion(item)
     return {
         "item": item,
         "start": queue.queries[item].start,
         "end": queue.queries[item].end,
         "label": queue.surfaces[item][:200],
+        "attributes": [value for _, value in queue.queries[item].attributes],
         "rows": int(queue.rows[item]),
         "status": "decided" if decision else str(queue.status[item]),
         "confidence": round(float(queue.confidence[item]), 2),
@@ -64,7 +66,7 @@ def entry_view(queue: Queue, item: int, decisions: Decisions) -> View:
         "names": [entities.names[entities.number[i]] for i in ids],
         "comment": decision.comment if decision else "",
         "reranked": queue.is_reranked(item) and not decision,
-        "version": version(decisions, queue.queries[item]),
+        "version": version,
     }
 
 
@@ -72,16 +74,16 @@ def item_view(
     queue: Queue, item: int, opened: OpenRelease, span: tuple[int, int] | None = None
 ) -> View:
     """An item in full or, with `span`, another mention of its text."""
-    query, decisions = queue.queries[item], queue.answerer.decisions()
+    query, under = queue.queries[item], queue.batch.options.get("under")
     if span and span != query[2:4]:
         query = query._replace(start=span[0], end=span[1], candidates=None)
         same = [at for at in queue.in_text(item) if queue.queries[at][2:4] == span]
         if same:
             return item_view(queue, same[0], opened)
-        view = query_view(query, opened, queue.batch.options.get("under"))
+        view = query_view(query, opened, under)
     else:
         (row,), ids = queue.table[item].to_dicts(), queue.candidates(item)
-        view = _view(query, opened, queue.suggestion(item), ids) | {
+        view = _view(query, opened, under, queue.suggestion(item), ids) | {
             "status": row["match_status"],
             "confidence": round(float(queue.confidence[item]), 2),
             "evidence": row["match_evidence"],
@@ -92,7 +94,8 @@ def item_view(
     view |= {"item": item, "rows": int(queue.rows[item]), "row": queue.table["row"][item]}
     view["columns"] = _other_columns(queue, view["row"])
     if queue.batch.task == "link":
-        view["mentions"] = _mentions(queue, item, decisions)
+        view["mentions"] = _mentions(queue, item, queue.answerer.decisions())
+        view["is_marked"] = _is_marked(queue, view["row"])
     return view
 
 
@@ -108,7 +111,8 @@ def query_view(query: Query, opened: OpenRelease, under: str | None = None) -> V
             [query if query.start is None else phrase], top=_CANDIDATES, under=under
         )[0]
     suggestion = [part["id"] for part in match.match_parts] or [*filter(None, [match.match_id])]
-    return _view(query, opened, suggestion, [entry["id"] for entry in match.match_ranking]) | {
+    ranked = [entry["id"] for entry in match.match_ranking]
+    return _view(query, opened, under, suggestion, ranked) | {
         "status": match.match_status,
         "confidence": round(match.match_confidence, 2),
         "evidence": match.match_evidence,
@@ -117,13 +121,12 @@ def query_view(query: Query, opened: OpenRelease, under: str | None = None) -> V
     }
 
 
-def _view(query: Query, opened: OpenRelease, suggestion: list[str], ranked: list[str]) -> View:
+def _view(
+    query: Query, opened: OpenRelease, under: str | None, suggestion: list[str], ranked: list[str]
+) -> View:
     answerer, entities = opened.answerer, opened.answerer.entities
-    decisions = answerer.decisions()
-    decision = answerer.decision_on(query, decisions)
-    decided = [
-        now for i in (decision.entity_ids if decision else ()) for now in entities.current(i)
-    ]
+    ((version, decision, decided),) = review_states(answerer, [query], under)
+    history = answerer.decisions().history(query)
     chosen = list(dict.fromkeys([*decided, *suggestion]))
     ids = list(dict.fromkeys([*chosen, *ranked]))[: max(_CANDIDATES, len(chosen))]
     return {
@@ -132,9 +135,16 @@ def _view(query: Query, opened: OpenRelease, suggestion: list[str], ranked: list
         "suggestion": list(dict.fromkeys(suggestion)),
         "candidates": opened.lookup.candidates(query, ids),
         "decision": decision and decision_view(decision, entities) | {"current_ids": decided},
-        "history": [decision_view(each, entities) for each in reversed(decisions.history(query))],
-        "version": version(decisions, query),
+        "history": [decision_view(each, entities) for each in reversed(history)],
+        "version": version,
     }
+
+
+def _is_marked(queue: Queue, row: int) -> bool:
+    """Whether the file itself gave this row's span, so that it can have no other."""
+    if not queue.original or not (start := find_column(queue.original.table, "start")):
+        return False
+    return as_offsets(queue.original.table[start][row - 1 : row]).item() is not None
 
 
 def _other_columns(queue: Queue, row: int) -> list[tuple[str, str]]:

@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 
 from kblink.engine.answerer import Answerer
-from kblink.engine.decide import unanswered
 from kblink.engine.decisions import Decisions, distinct_answers, loosely, subject_of
+from kblink.engine.overrule import replaces
 from kblink.kb.entities import NIL
+from kblink.results import Query
 from kblink.review.batch import Batch, Original
 from kblink.review.feedback import ABSENT, Example, Feedback
 from kblink.review.reasons import REASONS, reasons_of
+from kblink.review.states import ReviewState, review_states
 from kblink.tables.texts import read_texts, stored_queries
 from kblink.text.normal_forms import same_text
 from kblink.workspace.decisions import Decision
@@ -52,8 +54,7 @@ class Queue:
         self.surfaces = [query.text[query.start : query.end] for query in self.queries]
         self.status = self.table["match_status"].to_numpy().astype(str)
         self.reasons = reasons_of(self.table).to_numpy()
-        self.decided: dict[int, Decision] = {}
-        """The decision that settles each item that has one."""
+        self.states = [ReviewState()] * len(self)
         self.is_decided = np.zeros(len(self), dtype=bool)
         self._in_doubt = np.isin(self.status, ["review", "none"])
         self._by_spelling: dict[str, list[int]] = defaultdict(list)
@@ -69,11 +70,11 @@ class Queue:
     def __len__(self) -> int:
         return len(self.queries)
 
-    def follow(self) -> Decisions:
+    def follow(self) -> None:
         """Take in the decisions that were made since the last call, by anyone."""
         decisions, (known, seen) = self.answerer.decisions(), self._followed
         if decisions is not known:
-            self.decided, self.is_decided[:], seen = {}, False, 0
+            self.states, self.is_decided[:], seen = [ReviewState()] * len(self), False, 0
             self.feedback = self._new_feedback()
         new = decisions.log[seen:]
         self._followed = decisions, seen + len(new)
@@ -81,7 +82,6 @@ class Queue:
         self._settle([at for key in spellings for at in self._by_spelling.get(key, ())], decisions)
         if self.feedback and (new or decisions is not known):
             self._learn(self.feedback, new, decisions)
-        return decisions
 
     @property
     def waiting(self) -> np.ndarray:
@@ -137,12 +137,6 @@ class Queue:
             return list(dict.fromkeys(now for part in parts for now in entities.current(part)))
         return [] if self.entity[item] == NIL else [entities.ids[self.entity[item]]]
 
-    def decided_ids(self, item: int) -> list[str]:
-        """The active entities of an item's decision."""
-        decision, entities = self.decided[item], self.answerer.entities
-        ids = [now for entity_id in decision.entity_ids for now in entities.current(entity_id)]
-        return ids if decision.all_of else ids[:1]
-
     def precedent(self, item: int) -> str:
         """Why decisions on other texts have changed an item's suggestion, or nothing."""
         if not self.feedback or not self.is_reranked(item):
@@ -177,23 +171,33 @@ class Queue:
         )
         ids = set(entities.meant_by(written) or entities.table["entity_id"].filter(is_named))
         having = np.isin(self.entity, [entities.number[i] for i in ids])
-        for item, decision in self.decided.items():
-            having[item] = not ids.isdisjoint(decision.entity_ids)
+        for item in np.flatnonzero(self.is_decided).tolist():
+            having[item] = not ids.isdisjoint(self.states[item].ids)
         return having
 
     def _settle(self, items: Sequence[int], decisions: Decisions) -> None:
-        """Find the decision on each item. One on a retired entity may settle nothing."""
-        items = [item for item in items if self.status[item] != "no mention"]
-        queries, blank = [self.queries[item] for item in items], unanswered("", "")
         under = self.batch.options.get("under")
-        ruled = self.answerer.decided(queries, [blank] * len(items), under, stored=True)
-        for item, query, match in zip(items, queries, ruled, strict=True):
-            decision = self.answerer.decision_on(query, decisions)
-            self.is_decided[item] = bool(decision) and match.match_status in ("accept", "none")
-            if decision and self.is_decided[item]:
-                self.decided[item] = decision
-            else:
-                self.decided.pop(item, None)
+        states = review_states(self.answerer, [self.queries[item] for item in items], under)
+        for item, state in zip(items, states, strict=True):
+            if self.status[item] == "no mention" or (
+                self.batch.task == "link" and not state.decision
+            ):
+                state = self._redrawn(item, decisions, state.version)
+            self.states[item], self.is_decided[item] = state, state.decision is not None
+
+    def _redrawn(self, item: int, decisions: Decisions, version: str | None) -> ReviewState:
+        """The state of a mention, or a text with none, where a reviewer may have drawn another."""
+        text, context, start, end, *_ = self.queries[item]
+        found = {self.queries[at][2:4] for at in self.in_text(item)}
+        own = start or 0, end or len(text)
+        for drawn in decisions.on_mentions(Query(text, context)):
+            span = drawn.start or 0, drawn.end or 0
+            if span not in found and replaces(span, not drawn.entity_ids, own):
+                ids = [
+                    now for i in drawn.entity_ids[:1] for now in self.answerer.entities.current(i)
+                ]
+                return ReviewState(version, drawn, ids)
+        return ReviewState(version)
 
     def _new_feedback(self) -> Feedback | None:
         if not len(self) or self.batch.options.get("model", "hybrid") != "hybrid":
@@ -214,9 +218,9 @@ class Queue:
             meant = decision.entity_ids and self.answerer.entities.current(decision.entity_ids[0])
             entity = self.answerer.entities.number[meant[0]] if meant else NIL
             is_same_task = (decision.start is None) == (self.batch.task == "map")
-            if is_same_task and (entity == NIL or self._branch is None or self._branch[entity]):
+            if is_same_task and (entity == NIL or self.branch is None or self.branch[entity]):
                 alike = self._by_spelling.get(loosely(subject)[0], ())
-                item = next((at for at in alike if self.decided.get(at) is decision), None)
+                item = next((at for at in alike if self.states[at].decision is decision), None)
                 text = decision.text[decision.start : decision.end]
                 examples.append(Example(subject, text, entity, item))
         feedback.learn(examples, list(subjects))
@@ -235,13 +239,15 @@ class Queue:
         return (made[0] if made else self.batch.created_at.isoformat())[:19]
 
     @cached_property
-    def _branch(self) -> np.ndarray | None:
-        under, entities = self.batch.options.get("under"), self.answerer.entities
-        return entities.branch(under) if under and entities.meant_by(under) else None
+    def branch(self) -> np.ndarray | None:
+        """The entities that the batch was limited to, if it was."""
+        return self.answerer.branch(self.batch.options.get("under"))
 
     @cached_property
     def _has_parts(self) -> np.ndarray:
-        return self.reasons[:, 0]
+        if "match_parts" not in self.table:
+            return np.zeros(len(self), dtype=bool)
+        return self.table["match_parts"].list.len().fill_null(0).to_numpy() > 1
 
     @cached_property
     def _learns(self) -> np.ndarray:

@@ -29,7 +29,7 @@ def spot_check(queue: Queue) -> SpotCheck:
     drawn = np.random.default_rng(zlib.crc32(queue.batch.id.encode())).permutation(rows)
     checked = int(np.append(queue.is_decided[drawn], False).argmin())
     right = sum(
-        queue.decided_ids(item) == queue.suggestion(item) for item in drawn[:checked].tolist()
+        queue.states[item].ids == queue.suggestion(item) for item in drawn[:checked].tolist()
     )
     interval = wilson_interval(right / checked, checked) if checked else None
     return SpotCheck(

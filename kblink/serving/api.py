@@ -69,11 +69,8 @@ class KB:
         For strings, it gives each attribute's value.
         """
         if is_arrow(texts):
-            own = ArrowTexts(
-                texts,
-                column,
-                [*self._answerer.entities.attribute_kinds, *as_pairs(attributes).values()],
-            )
+            read = [*self._answerer.entities.attribute_kinds, *as_pairs(attributes).values()]
+            own = ArrowTexts(texts, as_column(texts, column), read)
             asked = {"context": context, "top": top, "under": under, "model": model}
             answered = self.map(own.read, column=column, attributes=attributes, **asked)
             return own.assign(answered.select(*MAP_COLUMNS))

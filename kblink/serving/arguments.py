@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from kblink.errors import KblinkError
+from kblink.kb.attributes import attribute_named
 from kblink.results import MAX_TEXT, Query
 from kblink.tables.columns import EXACT_DIGITS, column_key
 from kblink.tables.texts import (
@@ -111,6 +112,11 @@ def row_queries(
         cells = row if isinstance(row, Mapping) else {"text": row}
         if "text" not in map(column_key, cells):
             raise KblinkError(f"texts[{at}] has no `text`. Add it.")
+        if isinstance(values := cells.get("attributes"), Mapping):  # As a decision has them.
+            cells = {
+                **cells,
+                **{attribute_named(n, list(attributes)): v for n, v in values.items()},
+            }
         for key, cell in cells.items():
             if name := wanted.get(column_key(key)):
                 columns[name][at] = cell

@@ -34,11 +34,12 @@ def read_xlsx(path: Path, expect: Sequence[str], sheet: str | None) -> pl.DataFr
 
 
 def sheets_of(path: Path, expect: Sequence[str]) -> tuple[list[str], str]:
-    """A workbook's sheets, and the one that would be read, or else the first."""
+    """A workbook's sheets, and the one that would be read, or else the longest."""
     with _workbook(path) as book:
         with suppress(KblinkError):
             return book.sheet_names, _default_sheet(book, expect, path)
-        return book.sheet_names, book.sheet_names[0]
+        heights = {name: book.load_sheet(name, n_rows=1).total_height for name in book.sheet_names}
+        return book.sheet_names, max(heights, key=heights.__getitem__)
 
 
 @contextmanager

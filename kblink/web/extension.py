@@ -7,8 +7,9 @@ from typing import Any
 from kblink.errors import KblinkError
 from kblink.kb.details import Details, Entity, UnknownEntity
 
+ID, CONTEXT = "kblink:id", "context"
 _OF_EVERY_KB = {
-    "kblink:id": "Id",
+    ID: "Id",
     "kblink:name": "Name",
     "kblink:definition": "Definition",
     "kblink:synonyms": "Synonyms",
@@ -26,7 +27,7 @@ def properties_of(details: Details) -> dict[str, str]:
 
 def extended(details: Details, ids: Sequence[str], wanted: Sequence[str]) -> dict[str, Any]:
     """An id that the KB lacks gets no values."""
-    known = properties_of(details)
+    known = properties_of(details) | {CONTEXT: "Context"}  # It is suggested, and has no value.
     if unknown := [each for each in wanted if each not in known]:
         raise KblinkError(f"There is no property {unknown[0][:200]!r}. Try: {', '.join(known)}.")
     rows: dict[str, Any] = {entity_id: {each: [] for each in wanted} for entity_id in ids}

@@ -1,5 +1,6 @@
 """Long work that the app starts and then watches: answering a file, a download or a build."""
 
+import logging
 import secrets
 import tempfile
 import threading
@@ -88,4 +89,7 @@ def _run(lane: threading.Lock, job: Job, function: Callable[..., Any], arguments
             job.state = "done"
         except (KblinkError, OSError) as error:
             job.result, job.state = str(error), "failed"
+        except Exception:  # Else the page would wait for ever.
+            logging.getLogger(__name__).exception("A job failed.")
+            job.result, job.state = "The server failed. Its log says why.", "failed"
         job.ended = time.monotonic()

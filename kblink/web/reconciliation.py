@@ -23,14 +23,14 @@ from kblink.serving.lookup import MAX_RESULTS
 from kblink.tables.sssom import OWN_NAMESPACE
 from kblink.tables.texts import given_values, too_long
 from kblink.text.normal_forms import same_text
-from kblink.web.extension import extended, properties_of
+from kblink.web.extension import CONTEXT, ID, extended, properties_of
 from kblink.web.limits import MAX_QUERIES
 from kblink.web.schemas import Body
 from kblink.web.service import Live, Service, Shared
 
 router = APIRouter(prefix="/reconcile/{name}", include_in_schema=False)
 
-_ANY_TYPE, _CONTEXT = "kblink:entity", "context"
+_ANY_TYPE = "kblink:entity"
 _SUGGESTED, _MOST_TYPES, _FILTERED_DEPTH = 20, 10, 100
 _BATCH_SIZE = 100
 """What the manifest advises. OpenRefine shows progress after each batch."""
@@ -120,7 +120,7 @@ def suggest_type(live: Live, prefix: str = "", cursor: Cursor = 0) -> dict[str, 
 
 @router.get("/suggest/property")
 def suggest_property(live: Live, prefix: str = "", cursor: Cursor = 0) -> dict[str, Any]:
-    known = {_CONTEXT: "Context: the text around it"} | properties_of(live.lookup.details)
+    known = {CONTEXT: "Context: the text around it"} | properties_of(live.lookup.details)
     found = [
         {"id": key, "name": name}
         for key, name in known.items()
@@ -204,9 +204,11 @@ def _plan(
             raise KblinkError(
                 f"The type {kind[:200]!r} is neither an entity nor a type of this KB."
             )
-    names = [*entities.attribute_kinds, _CONTEXT]
-    values = {attribute_named(each.pid, names): each.text for each in question.properties}
-    text, context = "" if question.query is None else str(question.query), values.pop(_CONTEXT, "")
+    names = [*entities.attribute_kinds, CONTEXT]
+    unused = properties_of(live.lookup.details).keys() - names  # They can only be added as columns.
+    compared = [each for each in question.properties if each.pid not in unused]
+    values = {attribute_named(each.pid, names): each.text for each in compared}
+    text, context = "" if question.query is None else str(question.query), values.pop(CONTEXT, "")
     row: results.Query | str = results.Query(
         text, context or None, attributes=given_values(values.items())
     )
@@ -225,16 +227,15 @@ def _candidates(
     entities, details = live.answerer.entities, live.lookup.details
     ceiling = 1.0 if match.match_id is None else match.match_confidence
     scores = {entry["id"]: min(entry["score"], ceiling) for entry in match.match_ranking}
-    sure = match.match_id if match.match_status == "accept" and len(match.match_parts) < 2 else None
+    is_plain = len(match.match_parts) < 2 and match.match_assertion in ("affirmed", "historical")
+    sure = match.match_id if match.match_status == "accept" and is_plain else None
     if match.match_id:
         scores[match.match_id] = match.match_confidence
-    typed = str(question.query or "").strip()
+    given = [each.text for each in question.properties if each.pid == ID]
     # A bare number or word may be both a name and the end of an id.
-    if not sure and len(meant := entities.current(typed)) == 1:
-        sure, scores = (
-            meant[0],
-            {meant[0]: 1.0} | {i: s for i, s in scores.items() if i != meant[0]},
-        )
+    typed = given or [str(question.query or "")] * (not sure)
+    if len(meant := [i for each in typed for i in entities.current(each.strip())]) == 1:
+        sure, scores = meant[0], {meant[0]: 1.0} | scores | {meant[0]: 1.0}
     has_types = all if question.type_strict == "all" else any
     kept = [i for i in scores if not types or has_types(_is_a(i, t, entities) for t in types)]
     summaries = map(details.summary, kept[: question.limit])

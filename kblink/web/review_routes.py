@@ -7,7 +7,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from kblink.errors import KblinkError
-from kblink.operations import decisions
+from kblink.operations.decisions import Proposal
 from kblink.results import Query
 from kblink.review.batch import overview
 from kblink.review.items import (
@@ -27,8 +27,10 @@ from kblink.web.service import Live, Shared
 
 router = APIRouter(prefix="/app/{name}", include_in_schema=False)
 
+_ROOTS = 200
 
-class Place(Body):
+
+class ItemSpan(Body):
     """An item or, with a span, another mention of its text."""
 
     item: int = Field(ge=0)
@@ -57,17 +59,22 @@ class Screen(Body):
     text: Short = ""
     skipped: list[int] = Field(default_factory=list)
     count: int = Field(50, ge=1, le=1000)
-    show: Place | None = None
+    show: ItemSpan | None = None
     """By default, the first item that no other reviewer is looking at."""
 
 
-class PlacedChoice(Place, Choice):
+class ItemChoice(ItemSpan, Choice):
     pass
 
 
 class Choices(Body):
     author: Author
-    decisions: Annotated[list[PlacedChoice], Field(max_length=MAX_TEXTS)]
+    decisions: Annotated[list[ItemChoice], Field(max_length=MAX_TEXTS)]
+
+
+class Undo(Body):
+    author: Author
+    decided_at: Short
 
 
 @router.post("/batches/{batch_id}/screen")
@@ -75,7 +82,7 @@ def screen(live: Live, service: Shared, batch_id: str, body: Screen) -> Response
     if body.reason and body.reason not in REASONS:
         raise KblinkError(f"There is no reason {body.reason!r}.")
     with service.queues.open(live, batch_id) as queue:
-        made, held = queue.follow(), service.queues.held_by_others(queue, body.author)
+        held = service.queues.held_by_others(queue, body.author)
         content: dict[str, Any] = {"progress": progress_view(queue), "current": None}
         if body.mode == "spot check":
             check = spot_check(queue)
@@ -87,17 +94,17 @@ def screen(live: Live, service: Shared, batch_id: str, body: Screen) -> Response
             wanted = Filter(**body.model_dump(include=set(Filter.__annotations__)))
             matching = queue.matching(wanted)
             items, content["total"] = queue.first(matching, body.count, body.skipped), len(matching)
-        free = [Place(item=item) for item in sorted(items, key=held.__contains__)[:1]]
-        if place := body.show or next(iter(free), None):
-            start, end = place.query(queue)[2:4]
+        free = [ItemSpan(item=item) for item in sorted(items, key=held.__contains__)[:1]]
+        if shown := body.show or next(iter(free), None):
+            start, end = shown.query(queue)[2:4]
             span = None if start is None or end is None else (start, end)
-            content["current"] = item_view(queue, place.item, live, span)
+            content["current"] = item_view(queue, shown.item, live, span)
             service.queues.hold(queue, body.author, content["current"]["item"])
-        entries = [entry_view(queue, item, made) | {"held_by": held.get(item)} for item in items]
+        entries = [entry_view(queue, item) | {"held_by": held.get(item)} for item in items]
         batch = overview(queue.batch.store, queue.batch.task, batch_id)
-        return reply(
-            live, items=entries, batch=batch | {"has_file": bool(queue.original)}, **content
-        )
+        under = None if queue.branch is None else queue.batch.options["under"]
+        batch = batch | {"has_file": bool(queue.original), "under": under}
+        return reply(live, items=entries, batch=batch, **content)
 
 
 @router.post("/batches/{batch_id}/decisions")
@@ -105,15 +112,21 @@ def decide(live: Live, service: Shared, batch_id: str, body: Choices) -> Respons
     """Replies with the first record only, as all have its time."""
     with service.queues.open(live, batch_id) as queue:
         asked = [
-            decisions.Request(each.query(queue), each.entity_ids, each.comment, each.replaces)
+            Proposal(each.query(queue), each.entity_ids, each.comment, each.replaces)
             for each in body.decisions
         ]
-    if queue.batch.task == "link" and any(each.query.start is None for each in asked):
-        raise KblinkError("This text has no mention yet. Select its words first.")
+    for proposal in asked:
+        _require_applicable(proposal, queue)
     recorded = service.record(live, asked, body.author, f"batch {batch_id}")
     return reply(
         live, results=[decision_view(each, live.answerer.entities) for each in recorded[:1]]
     )
+
+
+@router.post("/undo")
+def undo(live: Live, service: Shared, body: Undo) -> Response:
+    service.undo(live, body.decided_at, body.author)
+    return reply(live)
 
 
 @router.post("/item")
@@ -126,4 +139,19 @@ def item(live: Live, body: Subject) -> Response:
 def roots(live: Live) -> Response:
     """The top of the hierarchy. The app asks first for this, so the search is made ready too."""
     live.lookup.prefixes.find("a", 1)
-    return reply(live, roots=live.lookup.details.roots[:500])
+    details, entities = live.lookup.details, live.answerer.entities
+    roots = details.roots or details.relatives(range(min(len(entities), _ROOTS)))
+    return reply(live, roots=roots[:_ROOTS], is_flat=not details.roots)
+
+
+def _require_applicable(proposal: Proposal, queue: Queue) -> None:
+    """Refuse a decision that would be stored, and yet leave its item waiting."""
+    if queue.batch.task == "link" and proposal.query.start is None:
+        raise KblinkError("This text has no mention yet. Select its words first.")
+    entities = queue.answerer.entities
+    is_allowed = queue.answerer.allowed(proposal.query, queue.branch)
+    for entity_id in (i for each in proposal.entity_ids or () for i in entities.meant_by(each)):
+        if not is_allowed(entity_id):
+            limit = "this row's candidates" if proposal.query.candidates else "the batch's branch"
+            name = entities.names[entities.number[entity_id]]
+            raise KblinkError(f"{name} is outside {limit}, so nothing was saved. Choose another.")

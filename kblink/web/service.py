@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
 from kblink.errors import KblinkError
-from kblink.operations import decisions
+from kblink.operations.decisions import Proposal, record_decisions, undo_decisions
 from kblink.serving.live import LiveReleases, OpenRelease
 from kblink.web import work
 from kblink.web.jobs import Jobs
@@ -28,15 +28,16 @@ class Service:
         self._refresh: threading.Timer | None = None
 
     def record(
-        self, opened: OpenRelease, asked: Sequence[decisions.Request], author: str, source: str
+        self, opened: OpenRelease, asked: Sequence[Proposal], author: str, source: str
     ) -> list[Decision]:
         """Store decisions now, and have the warehouse show them soon."""
-        recorded = decisions.record_decisions(opened.answerer, asked, author, source)
-        if self._refresh is None:
-            self._refresh = threading.Timer(_REFRESH_SECONDS, self._start_refresh)
-            self._refresh.daemon = True
-            self._refresh.start()
+        recorded = record_decisions(opened.answerer, asked, author, source)
+        self._refresh_soon()
         return recorded
+
+    def undo(self, opened: OpenRelease, decided_at: str, author: str) -> None:
+        undo_decisions(opened.answerer, decided_at, author, "an undo in the review app")
+        self._refresh_soon()
 
     def close(self) -> None:
         if self._refresh:
@@ -46,6 +47,12 @@ class Service:
             except KblinkError as error:
                 logging.getLogger(__name__).warning("%s", error)
         self.jobs.close()
+
+    def _refresh_soon(self) -> None:
+        if self._refresh is None:
+            self._refresh = threading.Timer(_REFRESH_SECONDS, self._start_refresh)
+            self._refresh.daemon = True
+            self._refresh.start()
 
     def _start_refresh(self) -> None:
         self._refresh = None

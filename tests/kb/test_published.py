@@ -38,6 +38,18 @@ def test_hpo_cut_inside_a_name(kbs, write):
         read_kb([write("hp.obo", whole[: whole.index(b"\nname: ", 500_000) + 10])])
 
 
+@pytest.mark.parametrize(
+    ("source", "entities"), [("umls", 769), ("omop", 442), ("mesh/desc-samples.xml.gz", 43)]
+)
+def test_health_vocabularies(kbs, source, entities):
+    assert counts(read_kb([kbs / source]).kb)[1] == entities
+
+
+def test_icd10cm_has_each_diag_element(kbs):
+    ids = read_kb([kbs / "icd10cm"]).kb.entities["entity_id"]
+    assert (~ids.str.contains("-")).sum() == 46_881
+
+
 def test_wordnet(kbs):
     kb = read_kb([kbs / "wordnet30"]).kb
     assert counts(kb) == (117_659, 117_659)

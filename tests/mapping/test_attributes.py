@@ -187,6 +187,14 @@ def test_a_decision_on_the_text_alone_holds_unless_an_attribute_differs(own):
     assert kb.map("smoother", attributes={"brand": "Norvo"}).match_status != "accept"
 
 
+def test_a_decision_on_the_text_alone_gives_way_to_a_namesakes_own_value(own):
+    phone = "Cordless phone with answering machine"
+    own.run("review", "shop", own.write("decided.csv", f"text,entity_id\n{phone},P01\n"))
+    kb = own.open("shop")
+    assert "decided" in kb.map(phone, attributes={"price": 90}).match_evidence
+    assert kb.map(phone, attributes={"price": 139}).match_id == "P02"
+
+
 def test_labels_teach_which_attribute_to_trust(place):
     """Each name has two entities. A row's maker points to the right one, and its depot not."""
     things = [

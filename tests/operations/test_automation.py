@@ -63,6 +63,10 @@ def test_the_sensor_builds_once_for_new_content_that_has_settled(shop, daemon):
     assert not daemon.run(truncated).success
     assert not daemon.sense("shop_sources").run_requests
     assert shop.open("shop").release == "r1"
+    write_catalogue(source, catalogue())
+    time.sleep(SETTLE)
+    (restored,) = daemon.sense("shop_sources").run_requests
+    assert daemon.run(restored).success and shop.open("shop").release == "r1"
 
 
 def test_a_schedule_builds_but_does_not_undo_a_rollback(shop, daemon):
@@ -102,6 +106,18 @@ def test_each_file_in_the_inbox_is_answered_once(shop, daemon):
     assert [daemon.run(request).success for request in requests] == [True, False]
     assert shop.sql("SELECT text, match_id FROM shop.mappings") == [("oak chair", "G:000")]
     assert not daemon.sense("shop_inbox").run_requests
+
+
+def test_a_flood_of_files_starts_a_few_runs_at_a_time(shop, daemon):
+    daemon.sense("shop_inbox")
+    for number in range(9):
+        shop.write(f"inbox/shop/{number}.txt", "oak chair")
+    time.sleep(SETTLE)
+    first, second = daemon.sense("shop_inbox").run_requests
+    daemon.instance.add_run(
+        dg.DagsterRun("map_shop", tags=first.tags, status=dg.DagsterRunStatus.STARTED)
+    )
+    assert [each.run_key for each in daemon.sense("shop_inbox").run_requests] == [second.run_key]
 
 
 @pytest.mark.parametrize("setting", ["schedule.cron=monthly", "schedule.timezone=Mars/Olympus"])

@@ -136,8 +136,16 @@ def test_a_release_lists_what_it_changes(place):
     assert "replaced by AIL:10" in followed.match_evidence
     assert (reopened.match_status, "AIL:23" in reopened.match_evidence) == ("review", True)
     page = (place.root / "kbs" / "ail" / "report.html").read_text()
-    assert "What release r2 changes" in page
+    assert "r1: 1 added, 1 left the branch, 1 renamed, 2 retired." in page
+    assert "that this release answers otherwise: 4." in page
+    assert page.index("What release r2 changes") < page.index("<table")
     assert "&lt;b&gt;Migraine" in page and "<b>Migraine" not in page
+
+    source.write_text(text.replace('"Cephalalgia" EXACT', '"Cephalgia" EXACT'))
+    place.run("build")
+    page = (place.root / "kbs" / "ail" / "report.html").read_text()
+    assert "compared with r2: 1 with other synonyms." in page
+    assert "otherwise: none. Those that r2 already answered otherwise: 4." in page
 
 
 def test_dev_labels_drive_the_gate_and_links_have_an_impact(copied):

@@ -14,19 +14,16 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
+import kblink
 from kblink.cli import app
 from kblink.settings import declared, flatten, resolve
 from kblink.settings.profiles import PROFILES
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", "docs/workspaces.md", "docs/mapping.md", "docs/linking.md"]
-PAGES += [
-    "docs/studies.md",
-    "docs/operating.md",
-    "docs/sql.md",
-    "docs/review.md",
-    "docs/service.md",
-]
+_IN_ORDER = (
+    "workspaces mapping linking studies operating sql review service match duckdb dagster export"
+)
+PAGES = ["README.md", *(f"docs/{page}.md" for page in _IN_ORDER.split())]
 WALKTHROUGHS = {"docs/records.md": ["P04"], "docs/languages.md": ["E2", "E4", "E8"]}
 """With the ids that their typed texts get."""
 SERVERS = ("ui", "worker", "serve")
@@ -90,6 +87,10 @@ def had_its_effect(arguments, printed, before, after):
             answers = (pl.read_excel if output.suffix == ".xlsx" else pl.read_parquet)(output)
             table = {"map": "mappings", "link": "links"}[task]
             return "AIL:40" in answers["match_id"] and after[table] == before[table] + len(answers)
+        case ["match", *_, "--output", output]:
+            return "AIL:40" in pl.read_excel(output)["match_id"]
+        case ["export", _, file]:
+            return kblink.open(file).release == after["live"]
         case ["map" | "link" | "search" | "show", *_]:
             return "AIL:" in printed
         case ["sql", statement]:
@@ -106,12 +107,11 @@ def had_its_effect(arguments, printed, before, after):
     pytest.fail(f"Say here what `kblink {arguments[0]}` must have done.")
 
 
-def run_python(code):
+def run_python(code, names):
     """Each line that only shows a value must show an answer."""
-    names = {"frame": pl.DataFrame({"Symptom": ["fever"]})}
     for statement in ast.parse(code).body:
         line = ast.unparse(statement)
-        if isinstance(statement, ast.Expr):
+        if isinstance(statement, ast.Expr) and not re.search(r"\.(register|close)\(", line):
             shown = eval(line, names)
             assert len(shown) if isinstance(shown, Sized) else shown, line
         else:
@@ -135,6 +135,8 @@ def bring_files(folder):
     for name in ("train.csv", "dev.csv"):
         (folder / name).write_text("text,entity_id\nburning up,AIL:40\n")
     (folder / "may.csv").write_text("text\nso hot\npyrexia\n")
+    with duckdb.connect(folder / "clinic.duckdb") as clinic:
+        clinic.execute("CREATE OR REPLACE TABLE visits AS SELECT 1 AS visit, 'fever' AS complaint")
     config = folder / "kblink.toml"
     if "executor =" not in re.sub("#.*", "", config.read_text()):
         config.write_text(
@@ -146,6 +148,7 @@ def test_the_manual_runs_from_start_to_end(tmp_path, monkeypatch):
     monkeypatch.delenv("KBLINK_WORKSPACE", raising=False)
     for page in PAGES:
         assert blocks(page), page
+        names = {"frame": pl.DataFrame({"Symptom": ["fever"]})}
         for language, code in blocks(page):
             if language == "sh":
                 for line in re.findall(r"^kblink .*", code, re.M):
@@ -157,8 +160,13 @@ def test_the_manual_runs_from_start_to_end(tmp_path, monkeypatch):
                     assert query(statement.query), statement.query
             else:
                 with monkeypatch.context() as outside:
+                    for name in {"hp.obo", "hpo.kblink", "clinic.duckdb"} & set(
+                        re.findall(r'"([\w.]+)"', code)
+                    ):
+                        if Path(name).exists():
+                            shutil.copy(name, tmp_path)
                     outside.chdir(tmp_path)
-                    run_python(code)
+                    run_python(code, names)
 
 
 @pytest.mark.parametrize("page", WALKTHROUGHS)

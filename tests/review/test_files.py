@@ -5,15 +5,15 @@ import pytest
 
 from kblink import KblinkError
 from kblink.engine.answerer import Answerer
-from kblink.operations.decisions import Request, record_decisions, version
+from kblink.operations.decisions import Proposal, latest_record, record_decisions
 from kblink.results import Query
 from kblink.workspace.config import Workspace
 
 
 def change(place, text, ids):
     answerer = Answerer(Workspace.find(place.root), "ail")
-    seen = version(answerer.decisions(), Query(text))
-    record_decisions(answerer, [Request(Query(text), ids, "", seen)], "reviewer-b", "test")
+    seen = getattr(latest_record(answerer, Query(text)), "decided_at", None)
+    record_decisions(answerer, [Proposal(Query(text), ids, "", seen)], "reviewer-b", "test")
 
 
 def test_a_sheet_of_distinct_texts_is_filled_in_and_recorded(copied, tmp_path):

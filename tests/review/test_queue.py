@@ -2,8 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from kblink import KblinkError
 from kblink.engine.answerer import Answerer
-from kblink.operations.decisions import Request, record_decisions, version
+from kblink.operations.decisions import Proposal, latest_record, record_decisions, undo_decisions
 from kblink.results import Query
 from kblink.review.batch import all_batches, read_original, source_of
 from kblink.review.download import suggestions_of, write_reviewed
@@ -13,9 +14,9 @@ from kblink.review.reasons import REASONS
 from kblink.workspace.config import Workspace
 
 
-def queue_of(place, texts, task="map"):
+def queue_of(place, texts, task="map", **columns):
     path = place.root / "in.csv"
-    pl.DataFrame({"Note": texts}).with_row_index("n").write_csv(path)
+    pl.DataFrame({"Note": texts, **columns}).with_row_index("n").write_csv(path)
     place.run(task, "ail", "--input", path, "--column", "note")
     answerer = Answerer(Workspace.find(place.root), "ail")
     batch = all_batches(answerer.store)[0]
@@ -24,10 +25,12 @@ def queue_of(place, texts, task="map"):
     return queue
 
 
-def decide(queue, text, ids):
-    seen = version(queue.answerer.decisions(), Query(text))
-    record_decisions(queue.answerer, [Request(Query(text), ids, "", seen)], "a", "test")
+def decide(queue, text, ids, span=(None, None), comment=""):
+    query = Query(text, None, *span)
+    seen = getattr(latest_record(queue.answerer, query), "decided_at", None)
+    (record,) = record_decisions(queue.answerer, [Proposal(query, ids, comment, seen)], "a", "test")
     queue.follow()
+    return record.decided_at
 
 
 def listed(queue, **wanted):
@@ -103,6 +106,50 @@ def test_a_changed_file_lends_no_columns(copied, task, tmp_path):
     copied.write("in.csv", "n,Note\n0,fever\n1,nothing\n")
     table = written(queue, tmp_path / "out.csv")
     assert "n" not in table and table["text", "match_id"].row(-1) == ("fever", "AIL:40")
+
+
+def test_an_undo_restores_the_records_before_it_in_every_spelling(copied):
+    copied.run("review", "ail", copied.write("old.csv", "text,entity_id\nzzz,AIL:80\nZzz,AIL:80\n"))
+    queue = queue_of(copied, ["zzz", "qqq"])
+    in_force = queue.answerer.decisions().in_force
+    before = {
+        subject: record._replace(author="", decided_at="") for subject, record in in_force.items()
+    }
+    times = [decide(queue, "zzz", ids, comment="later") for ids in (["AIL:11"], [])]
+    with pytest.raises(KblinkError, match="a has since changed the decision"):
+        undo_decisions(queue.answerer, times[0], "b", "test")
+    for time in [decide(queue, "qqq", []), *reversed(times)]:
+        undo_decisions(queue.answerer, time, "b", "test")
+    queue.follow()
+    assert {s: r._replace(author="", decided_at="") for s, r in in_force.items()} == before
+    assert listed(queue) == ["qqq"]
+
+
+def test_rows_with_other_candidates_are_other_items(copied):
+    queue = queue_of(copied, ["ASD"] * 2, candidates=["AIL:30|AIL:31", "AIL:30|AIL:31|AIL:40"])
+    decide(queue, "ASD", ["AIL:40"])
+    assert queue.is_decided.tolist() == [False, True]
+
+
+def test_a_drawn_mention_settles_those_that_it_replaces(copied):
+    note, bare = "A bad ASD today.", "My noggin hurts."
+    queue = queue_of(copied, [note, bare], "link")
+    assert (listed(queue), listed(queue, state="no mention")) == (["ASD"], [bare])
+    decide(queue, note, ["AIL:30"], (2, 9))
+    decide(queue, bare, ["AIL:21"], (3, 15))
+    assert listed(queue) == listed(queue, state="no mention") == []
+    assert [state.ids for state in queue.states] == [["AIL:30"], ["AIL:21"]]
+    decide(queue, note, None, (2, 9))
+    assert listed(queue) == ["ASD"]
+
+
+def test_marked_spans_are_not_repeated_when_their_file_is_gone(copied, tmp_path):
+    note = "fever and ASD"
+    queue = queue_of(copied, [note] * 2, "link", start=[0, 10], end=[5, 13])
+    decide(queue, note, ["AIL:31"], (10, 13))
+    (copied.root / "in.csv").unlink()
+    table = written(queue, tmp_path / "out.csv")
+    assert table["mention", "match_id"].rows() == [("fever", "AIL:40"), ("ASD", "AIL:31")]
 
 
 def test_feedback_learns_where_similar_texts_are_other_entities():

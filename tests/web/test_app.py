@@ -61,9 +61,9 @@ def title(page):
     return page.locator(".item h2")
 
 
-def answered(server, task, name, texts):
+def answered(server, task, name, texts, *options):
     pl.DataFrame({"text": texts}).write_csv(path := server.place.root / name)
-    server.place.run(task, "ail", "--input", path)
+    server.place.run(task, "ail", "--input", path, *options)
     return name
 
 
@@ -85,7 +85,7 @@ def test_a_workbook_from_upload_to_download_by_keyboard(visit, tmp_path):
         sheet.write_column(0, 1, ["Complaint", *texts])
     page = visit(author=None)
     page.set_input_files("input[type=file]", tmp_path / "May <b>.xlsx")
-    page.get_by_label("Sheet").select_option("Visits")
+    expect(page.get_by_label("Sheet")).to_have_value("Visits")
     expect(page.get_by_label("Column with the texts")).to_have_value("Complaint")
     page.get_by_role("button", name="Find the answers").click()
     settled(page)
@@ -135,6 +135,9 @@ def test_a_workbook_from_upload_to_download_by_keyboard(visit, tmp_path):
     )
     page.keyboard.press("n")
     expect(history.first).to_contain_text("Not in the KB")
+    settled(page)
+    page.keyboard.press("u")
+    expect(history.first).to_contain_text("Autism spectrum disorder (from the letter)")
 
 
 def test_two_reviewers_do_not_overwrite_each_other(visit, server):
@@ -171,6 +174,19 @@ def test_several_entities_a_filter_and_a_selection(visit, server):
     expect(page.locator(".progress")).to_contain_text("1 text left")
     press(page, "u")
     expect(page.locator(".progress")).to_contain_text("3 texts left")
+    page.get_by_label("Reason").select_option("Nothing fits well")
+    expect(page.locator(".entries li")).to_have_count(1)
+    page.get_by_label("Select all shown").check()
+    page.keyboard.press("a")
+    expect(page.get_by_role("dialog")).to_contain_text("1: no suggestion")
+
+
+def test_a_batch_of_one_branch_is_searched_and_decided_within_it(visit, server):
+    page = visit(file=answered(server, "map", "pains.csv", ["xyzzy"], "--under", "AIL:20"))
+    page.get_by_role("button", name="Choose Ailment").click()
+    expect(page.locator("#problem")).to_contain_text("Ailment is outside the batch's branch")
+    page.get_by_label("Search the KB").fill("h")
+    expect(page.locator(".entities .name")).to_have_text(["Headache"])
 
 
 def test_a_decision_reranks_a_similar_text(visit, server):

@@ -81,6 +81,28 @@ def test_an_id_and_a_context_settle_a_query(server):
     assert not any(is_match for _, is_match in ask(server, query="no fever"))
 
 
+def test_every_suggested_property_can_be_used_in_both_ways(server):
+    suggested = server.ok("/reconcile/ail/suggest/property")["result"]
+    given = [{"pid": each["id"], "v": "AIL:12"} for each in suggested]
+    assert ask(server, query="fever", properties=given)[0] == ("AIL:12", True)
+    assert ask(server, query="fever", properties=given[2:])[0] == ("AIL:40", True)
+    extend = json.dumps({"ids": ["AIL:21"], "properties": suggested})
+    assert server.ok("/reconcile/ail", extend=extend)["rows"]["AIL:21"]["context"] == []
+
+
+def test_a_row_and_a_decision_give_attributes_alike(server):
+    kettle = {"text": "Stainless steel kettle"}
+    rows = [kettle | {"brand": "Brightwell"}, kettle | {"attributes": {"brand": "Brightwell"}}]
+    first, second = server.ok("/api/shop/map", {"texts": rows})["results"]
+    assert first == second and (first["match_id"], first["match_status"]) == ("P04", "accept")
+    wide, narrow = kettle | {"entity_ids": ["P04"]}, rows[1] | {"entity_ids": []}
+    replies = [
+        server.post("/api/shop/decisions", json={"author": "a", "decisions": [each]})
+        for each in (wide, narrow)
+    ]
+    assert [reply.status_code for reply in replies] == [200, 409]
+
+
 def test_extension_and_preview(server):
     wanted = [{"id": "kblink:parents"}, {"id": "kblink:synonyms"}]
     extend = json.dumps({"ids": ["AIL:21"], "properties": wanted})

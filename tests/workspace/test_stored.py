@@ -48,6 +48,7 @@ sources = ["ailments.obo"]
 test = "test.csv"
 cues = "cues.csv"
 linking.pretrained = true
+schedule.cron = "0 3 1 * *"
 reranker.enabled = true
 studies = {baselines = true, senses = true, lambdas = [0.5]}
 """
@@ -58,7 +59,7 @@ def test_the_names_that_dagster_stores(place):
     workspace = Workspace.find(place.root)
     assert {spec.name for spec in steps_of(workspace.settings("kb"))} == set(STEPS)
     assets = STEPS | {
-        "source": [],
+        **dict.fromkeys(["source", "decisions", "test_file", "cues_file"], ()),
         "entities": STEPS["tables"],
         **dict.fromkeys(["names", "descriptions", "edges"], ()),
         "report": [*STEPS["report"], "fit_to_release"],
@@ -104,7 +105,7 @@ def test_a_manifest_of_format_1_is_upgraded_as_it_is_read(tmp_path, facts, expec
     assert (read.trained_in, read.drift, read.facts) == (*expected, facts)
     (tmp_path / "manifest.json").write_text(json.dumps(record | {"format": 2}))
     assert Output.load(tmp_path).summary.trained_in is None  # Facts are only shown.
-    (tmp_path / "manifest.json").write_text(json.dumps(record | {"format": 4}))
+    (tmp_path / "manifest.json").write_text(json.dumps(record | {"format": 5}))
     with pytest.raises(KblinkError, match="Upgrade kblink"):
         Output.load(tmp_path)
 

@@ -125,14 +125,18 @@ class Attributes(Channel):
         np.maximum.at(most, pairs.phrase, features[_SHARED])
         return features | {_SHARED: most[pairs.phrase]}
 
-    def differs(self, attributes: Iterable[tuple[str, str]], entity: int) -> bool:
-        """Whether an entity's value is plainly not a row's, or is not equal to a required one."""
+    def differs(self, attributes: Iterable[tuple[str, str]], entity: int, rivals: set[int]) -> bool:
+        """Whether an entity's value is plainly not a row's.
+
+        It must be equal, not only close, where it is required or one of the rivals has the row's.
+        """
         for name, value in attributes:
             if each := self._attributes.get(name):
-                equal, alike, differs, *_ = _compared(each, _Said(each.read(value), []), entity)
-                if alike + differs and not (
-                    equal if name in self._required else each.is_close(alike)
-                ):
+                given = each.read(value)
+                equal, alike, differs, *_ = _compared(each, _Said(given, []), entity)
+                is_taken = any(not rivals.isdisjoint(each.entities.get(v, ())) for v in given)
+                agrees = equal if is_taken or name in self._required else each.is_close(alike)
+                if alike + differs and not agrees:
                     return True
         return False
 

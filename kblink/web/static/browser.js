@@ -3,8 +3,8 @@
 import { button, count, facts, fill, h, joined, latestOnly, say } from "./dom.js";
 import { address, call } from "./server.js";
 
-/** `onChoose` is given an entity that the reviewer picks; without it, entities are only shown. */
-export function kbBrowser(kb, { onChoose, onLeave } = {}) {
+/** `onChoose` is given an entity that the reviewer picks; without it, entities are only shown. `under` returns the branch to search. */
+export function kbBrowser(kb, { onChoose, onLeave, under = () => null } = {}) {
   const input = h("input", {
     type: "search",
     placeholder: "A name, a synonym or an id",
@@ -25,7 +25,7 @@ export function kbBrowser(kb, { onChoose, onLeave } = {}) {
   }
 
   async function showFound(typed) {
-    const reply = await load(address(`/api/${kb}/search`, { q: typed }));
+    const reply = await load(address(`/api/${kb}/search`, { q: typed, ...(under() && { under: under() }) }));
     if (!reply) return;
     fill(body, reply.results.length ? lines(reply.results) : h("p.quiet", "Nothing was found. Try fewer words."));
     say(count(reply.results.length, "result"));
@@ -33,7 +33,7 @@ export function kbBrowser(kb, { onChoose, onLeave } = {}) {
 
   async function showRoots() {
     const reply = await load(`/app/${kb}/roots`);
-    if (reply) fill(body, reply.roots.length > 0 && [h("h3", "From the top"), lines(reply.roots)]);
+    if (reply) fill(body, h("h3", reply.is_flat ? "The first entities" : "From the top"), lines(reply.roots));
   }
 
   async function open(id) {

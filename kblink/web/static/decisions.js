@@ -1,10 +1,10 @@
 // Every decision on a KB, with its history. Any can be changed.
 
 import { kbBrowser } from "./browser.js";
-import { button, count, field, fill, h, latestOnly, say, when } from "./dom.js";
+import { button, count, field, fill, h, keyed, latestOnly, oneAtATime, say, when } from "./dom.js";
 import { itemPanel } from "./item.js";
 import { listen } from "./keys.js";
-import { outcome, store, wordsOf } from "./reviewer.js";
+import { outcome, store, undoDecisions, wordsOf } from "./reviewer.js";
 import { address, call } from "./server.js";
 
 const PAGE = 100;
@@ -14,7 +14,10 @@ export async function decisionsPage(page, kb) {
   const [load, loadItem] = [latestOnly(call), latestOnly(call)];
   const input = h("input", { type: "search", placeholder: "Text, entity, comment or reviewer", oninput: () => drawList() });
   const [total, list] = [h("p.quiet"), h("ul.entries")];
-  const item = itemPanel({ onDecide, onBrowse: (id) => browser.open(id) });
+  const exclusive = oneAtATime(page);
+  const undoable = [];
+  const undoButton = keyed("Undo", "u", exclusive(undo), { disabled: true });
+  const item = itemPanel({ onDecide: exclusive(decide), onBrowse: (id) => browser.open(id) });
   const browser = kbBrowser(kb, { onChoose: item.choose, onLeave: item.focus });
   let records = [];
   let current = null;
@@ -48,22 +51,36 @@ export async function decisionsPage(page, kb) {
     list.querySelectorAll("li:not(.more) button").forEach((each, at) => (each.ariaCurrent = isCurrent(records[at]) ? "true" : null));
   }
 
-  async function onDecide(entity_ids, comment) {
+  async function decide(entity_ids, comment) {
     const changed = current;
-    if (await store(path, [{ ...subject(changed), entity_ids, comment, replaces: changed.version }])) say("Saved.");
+    const record = await store(path, [{ ...subject(changed), entity_ids, comment, replaces: changed.version }]);
+    if (record) undoable.push(record);
+    await redraw(changed, record && "Saved.");
+  }
+
+  async function undo() {
+    const record = undoable.pop();
+    await undoDecisions(kb, record.decided_at);
+    await redraw(record, "Undone.");
+  }
+
+  async function redraw(record, said) {
+    undoButton.disabled = !undoable.length;
+    say(said);
     await drawList();
-    await open(changed);
+    await open(record);
   }
 
   listen((key) => {
     const step = { j: 1, k: -1 }[key];
     const next = step && records[records.findIndex(isCurrent) + step];
-    return next ? (open(next), true) : key === "/" ? (browser.focus(), true) : item.key(key);
+    const action = next ? () => open(next) : { "/": browser.focus, u: () => undoButton.click() }[key];
+    return action ? (action(), true) : item.key(key);
   });
   document.title = `Decisions on ${kb} · kblink`;
   page.classList.add("wide");
   await drawList();
   item.show(null, h("div.ending", h("p.quiet", records.length ? "Open a decision to see its history, or to change it." : "Nothing has been decided yet.")));
-  const queue = h("section.queue", { "aria-label": "Decisions" }, h("div.filters", field("Find", input), total), list);
+  const queue = h("section.queue", { "aria-label": "Decisions" }, h("div.filters", field("Find", input)), h("div.selection", total, undoButton), list);
   fill(page, h("h1.unseen", `Decisions on ${kb}`), h("div.review", item.element, queue, browser.element));
 }

@@ -90,3 +90,17 @@ export function latestOnly(work) {
     return own === calls ? result : null;
   };
 }
+
+/** Returns a wrapper under which one action runs at a time, so that no key acts on a text that is not on the screen yet. */
+export function oneAtATime(page) {
+  return (action) => async (...values) => {
+    if (page.ariaBusy) return;
+    page.ariaBusy = "true";
+    showProblem(null);
+    try {
+      await action(...values);
+    } finally {
+      page.ariaBusy = null;
+    }
+  };
+}

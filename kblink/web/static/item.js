@@ -27,7 +27,7 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
   const isMention = () => view.start !== null;
   const canDecide = () => view && (isMention() || !view.mentions);
   const decide = (ids) => onDecide(ids, comment.value);
-  const focus = () => element.querySelector("h2")?.focus({ preventScroll: true });
+  const focus = () => element.querySelector("h2")?.focus();
 
   function show(shown, otherwise) {
     if (!(view = shown)) return fill(element, otherwise);
@@ -35,7 +35,7 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
     isSeveral = ticked.length > 1 && !isMention();
     comment.value = view.decision?.comment ?? "";
     const title = isMention() ? wordsOf(view) : view.mentions ? "No mention was found" : view.text;
-    const where = [view.rows && count(view.rows, "row"), view.row && `${view.rows > 1 ? "first at" : "at"} row ${view.row.toLocaleString("en")}`];
+    const where = [view.rows && count(view.rows, "row"), view.row && `${view.rows > 1 ? "the first is" : "it is"} no. ${view.row.toLocaleString("en")} below the header`];
     const attributes = view.columns?.length ? [] : Object.entries(view.attributes);
     fill(
       element,
@@ -47,7 +47,7 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
         h("dl.columns", [...attributes, ...(view.columns ?? [])].map(([name, value]) => h("div", h("dt", name), " ", h("dd", value)))),
         canDecide() && standing(),
       ),
-      canDecide() && [list, history()],
+      canDecide() && [history(), list],
       h("div.footer", actions, canDecide() && comment),
     );
     drawChoices();
@@ -65,9 +65,11 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
     if (decision) return h("p.standing.decided", h("strong", outcome(decision)), `, decided by ${decision.author}, ${when(decision.decided_at)}`);
     const title = status === "accept" ? "Accepted by kblink" : reasons.join(". ") || "In doubt";
     const said = assertion && assertion !== "affirmed" && h("span.tag", assertion);
+    // Where a rule holds back a sure answer, its confidence would only contradict the doubt.
+    const isTelling = view.suggestion.length === 1 && (status === "accept" || confidence < 0.995);
     return h(
       `p.standing.${status === "accept" ? "decided" : "doubt"}`,
-      h("strong", title), view.suggestion.length === 1 && ` · ${percent(confidence)} sure `, said, h("br"),
+      h("strong", title), isTelling && ` · ${percent(confidence)} sure`, " ", said, h("br"),
       precedent ? `Suggested because ${precedent}.` : `${sentence(brief(view.evidence))}.`,
     );
   }
@@ -138,10 +140,13 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
     ticked = ticked.includes(entity.id) ? ticked.filter((id) => id !== entity.id) : [...ticked, entity.id];
     drawChoices();
     focus();
+    list.children[view.candidates.findIndex((each) => each.id === entity.id)].scrollIntoView({ block: "center" });
     say(`${entity.name} is ${ticked.includes(entity.id) ? "ticked" : "not ticked"}.`);
   }
 
   function key(pressed) {
+    const adding = pressed === "w" && element.querySelector(".adding input");
+    if (adding) return adding.focus(), true;
     if (!canDecide()) return false;
     const entity = /^[1-9]$/.test(pressed) && view.candidates[pressed - 1];
     const keys = { Enter: approve, n: () => decide([]), c: () => comment.focus(), m: !isMention() && toggleSeveral };

@@ -11,9 +11,11 @@ const KEYS = [
   ["/", "Search the KB; then ↓ and ↑ to move, → to open, Enter to choose, Esc to go back"],
   ["m", "Several entities: 1 to 9 and the search then tick"],
   ["c", "Comment"],
+  ["w", "Type the words of a mention to add"],
   ["j and k", "Next and previous text"],
   ["x", "Select this text in the queue"],
   ["a", "Approve the selection"],
+  ["d", "Download"],
   ["?", "This list"],
 ];
 let onKey = () => false;

@@ -7,11 +7,14 @@ import { filesPage } from "./files.js";
 import { listen, showKeys } from "./keys.js";
 import { reviewPage } from "./review.js";
 import { askName, author } from "./reviewer.js";
-import { call } from "./server.js";
+import { Refusal, call } from "./server.js";
 
 const SECTIONS = [["", "Files"], ["decisions", "Decisions"], ["browse", "Browse the KB"]];
 
-addEventListener("unhandledrejection", (event) => showProblem(event.reason));
+addEventListener("unhandledrejection", (event) => {
+  showProblem(event.reason);
+  if (event.reason instanceof Refusal) event.preventDefault();
+});
 
 function drawHeader(kbs, kb, section) {
   const chooser = menu(kbs.map((name) => [name]), kb, (name) => (location.hash = `#/${name}`));

@@ -36,11 +36,18 @@ export function markedText(view, onSpan) {
     before.setEnd(range.startContainer, range.startOffset);
     const words = range.toString();
     const start = [...before.toString()].length + words.length - words.trimStart().length;
-    if (words.trim()) onSpan(start, start + [...words.trim()].length);
+    if (words.trim() && !view.is_marked) onSpan(toEdge(start, -1), toEdge(start + [...words.trim()].length, 1));
+  }
+
+  /** The nearest edge of a word, in one direction. Scripts without spaces have no letter case. */
+  function toEdge(at, step) {
+    const isInWord = (character = "") => /[\p{Lu}\p{Ll}\p{M}\d]/u.test(character);
+    while (isInWord(characters[at - 1]) && isInWord(characters[at])) at += step;
+    return at;
   }
 
   const places = h("span.places", { role: "status" });
-  const input = h("input", { placeholder: "Or type its words, and press Enter", "aria-label": "Words of a mention to add" });
+  const input = h("input", { placeholder: "Or type its words (w), and press Enter", "aria-label": "Words of a mention to add" });
   function findTyped(event) {
     event.preventDefault();
     const pattern = input.value.trim().replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+");
@@ -61,12 +68,12 @@ export function markedText(view, onSpan) {
   });
   return [
     text,
-    h("form.adding", { onsubmit: findTyped }, h("span.quiet", "To add a mention, select its words."), input, places),
+    !view.is_marked && h("form.adding", { onsubmit: findTyped }, h("span.quiet", "To add a mention, select its words."), input, places),
     list.length > 0 && h("details", h("summary", `All ${list.length} in this text`), h("ul.plain", list)),
   ];
 }
 
 function kind({ status, decided }) {
   if (status === "none") return decided ? "removed" : "none";
-  return status === "accept" ? "accept" : "review";
+  return status === "accept" ? "accept" : "doubt";
 }

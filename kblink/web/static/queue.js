@@ -74,7 +74,7 @@ export function queuePanel({ onFilter, onOpen, onMore, onApprove }) {
     });
     const note = entry.held_by ? `${entry.held_by} is here` : entry.status === "decided" ? "✓" : entry.entity_ids.length ? percent(entry.confidence) : "?";
     const content = [
-      h("span.label", { dir: "auto" }, entry.label),
+      h("span.label", { dir: "auto" }, entry.label, h("span.quiet", entry.attributes.map((value) => ` · ${value}`))),
       h("span.rows", { "aria-label": count(entry.rows, "row") }, entry.rows > 1 && `×${entry.rows.toLocaleString("en")}`),
       h("span.answer", entry.reranked && h("span.learnt", { title: "Suggested by your decisions" }, "↻ "), answerOf(entry)),
       h("span.sure", note),

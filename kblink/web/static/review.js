@@ -1,11 +1,11 @@
 // The page of one batch: its queue or its spot check, the text to decide, and the KB.
 
 import { kbBrowser } from "./browser.js";
-import { ask, button, count, field, fill, h, keyed, latestOnly, menu, percent, say, showProblem } from "./dom.js";
+import { ask, button, count, field, fill, h, keyed, latestOnly, menu, oneAtATime, percent, say } from "./dom.js";
 import { itemPanel } from "./item.js";
 import { listen } from "./keys.js";
 import { queuePanel } from "./queue.js";
-import { author, outcome, store, wordsOf } from "./reviewer.js";
+import { author, outcome, store, undoDecisions, wordsOf } from "./reviewer.js";
 import { call, finished } from "./server.js";
 
 const FORMATS = [["xlsx", "Excel"], ["csv", "CSV"], ["tsv", "TSV"], ["parquet", "Parquet"], ["jsonl", "JSON Lines"], ["sssom.tsv", "SSSOM mappings"]];
@@ -16,28 +16,14 @@ export async function reviewPage(page, kb, id, isCheck) {
   let skipped = [];
   let listed = 50;
   let screen = null;
-  let isBusy = false;
 
-  /** Runs one action at a time, so that no key acts on a text that is not on the screen yet. */
-  const exclusive = (action) => async (...values) => {
-    if (isBusy) return;
-    isBusy = true;
-    page.setAttribute("aria-busy", "true");
-    showProblem(null);
-    try {
-      await action(...values);
-    } finally {
-      isBusy = false;
-      page.removeAttribute("aria-busy");
-    }
-  };
-
+  const exclusive = oneAtATime(page);
   const open = exclusive((place) => draw(place));
   const skip = exclusive(async () => {
     const { item } = screen.current;
     const next = following();
     skipped = [...skipped.filter((other) => other !== item), item];
-    undoable.push({ show: { item }, changes: [] });
+    undoable.push({ show: { item } });
     await draw(next, "Skipped.");
   });
   const item = itemPanel({
@@ -46,7 +32,7 @@ export async function reviewPage(page, kb, id, isCheck) {
     onBrowse: (entity) => browser.open(entity),
     onSpan: (start, end) => open({ item: screen.current.item, start, end }),
   });
-  const browser = kbBrowser(kb, { onChoose: item.choose, onLeave: item.focus });
+  const browser = kbBrowser(kb, { onChoose: item.choose, onLeave: item.focus, under: () => screen?.batch.under });
   const queue = queuePanel({
     onFilter: () => draw(null, "", false),
     onOpen: (item) => open({ item }),
@@ -56,11 +42,12 @@ export async function reviewPage(page, kb, id, isCheck) {
   const [title, progress, last, work, check] = [h("h1"), h("div.progress"), h("span.last"), h("div"), h("section.check", { "aria-label": "Spot check" })];
   const undoButton = keyed("Undo", "u", exclusive(undo));
   const other = isCheck ? ["", "Back to the queue"] : ["/check", "Spot check"];
-  const tools = h("div.actions", undoButton, h("a.button", { href: `#/${kb}/batch/${id}${other[0]}` }, other[1]), button("Download", download));
+  const tools = h("div.actions", undoButton, h("a.button", { href: `#/${kb}/batch/${id}${other[0]}` }, other[1]), keyed("Download", "d", download));
   const newer = h("div.newer");
   const fetchScreen = latestOnly(call);
 
-  const here = () => (({ item, start, end }) => ({ item, start, end }))(screen.current);
+  const placeOf = ({ item, start, end }) => ({ item, start, end });
+  const here = () => placeOf(screen.current);
 
   /** The line below the current one if the reviewer has moved down the list, else null for the first. */
   function following() {
@@ -81,7 +68,7 @@ export async function reviewPage(page, kb, id, isCheck) {
     document.title = `${batch.name} · kblink`;
     fill(title, batch.name);
     fill(progress,
-      h("progress", { "aria-label": "Rows reviewed", value: waiting.rows ? done.rows : 1, max: done.rows + waiting.rows || 1 }),
+      h("progress", { "aria-label": "Rows reviewed", value: done.rows || Number(!waiting.rows), max: done.rows + waiting.rows || 1 }),
       h("span", `${count(waiting.texts, noun)} left`, h("span.quiet", ` in ${count(waiting.rows, "row")} · ${done.texts.toLocaleString("en")} decided`)),
     );
     fill(newer, batch.release && batch.release !== release && batch.has_file && [
@@ -113,39 +100,36 @@ export async function reviewPage(page, kb, id, isCheck) {
         h("p.figure", `${percent(right / checked)} right`),
         h("p", `${right} of ${count(checked, "row")}. With 95% confidence, between ${percent(interval[0])} and ${percent(interval[1])} of all accepted rows are right.`),
       ],
-      h("p.quiet", "Check about 100 rows, and fix that number before you start. A drawn row whose text is decided counts by itself. None can be skipped, as that would flatter the figure."),
+      h("p.quiet", "Decide beforehand how many to check: 100 is a good number. Rows whose text you have already decided are counted for you. None can be skipped, as that would flatter the figure."),
     );
   }
 
-  /** Stores changes, each of which has a place, its ids and what to restore on undo. Says what was saved. */
-  async function save(changes) {
-    const decisions = changes.map(({ place, entity_ids, comment, replaces }) => ({ ...place, entity_ids, comment, replaces }));
-    const byDecision = new Map(decisions.map((decision, at) => [decision, changes[at]]));
+  /** Stores decisions, and says what was saved. */
+  async function save(decisions) {
     const record = await store(`${path}/decisions`, decisions);
     if (!record) return "";
-    const saved = decisions.map((decision) => ({ ...byDecision.get(decision), time: record.decided_at }));
-    undoable.push({ show: saved[0].place, changes: saved });
-    return `Saved: ${saved.length > 1 ? count(saved.length, "decision") : `${wordsOf(record)} → ${outcome(record)}`}`;
+    undoable.push({ show: placeOf(decisions[0]), time: record.decided_at });
+    return `Saved: ${decisions.length > 1 ? count(decisions.length, "decision") : `${wordsOf(record)} → ${outcome(record)}`}`;
   }
 
   async function decide(ids, comment) {
-    const { decision, version, start, end } = screen.current;
-    const holds = decision && (decision.current_ids.length || !decision.entity_ids.length);
-    const before = { entity_ids: holds ? decision.current_ids : null, comment: decision?.comment ?? "" };
     const place = here();
-    const isListed = screen.items.some((entry) => entry.item === place.item && entry.start === start && entry.end === end);
-    const next = ids === null || (start !== null && !isListed) ? place : following();
-    const said = await save([{ place, entity_ids: ids, comment, replaces: version, before }]);
+    const isListed = screen.items.some((entry) => entry.item === place.item && entry.start === place.start && entry.end === place.end);
+    const next = ids === null || (place.start !== null && !isListed) ? place : following();
+    const said = await save([{ ...place, entity_ids: ids, comment, replaces: screen.current.version }]);
     if (said) browser.clear();
     await draw(said ? next : place, said);
   }
 
   async function approveAll(entries) {
-    const changes = entries.map(({ item, start, end, entity_ids, comment, version, status }) => {
-      const before = { entity_ids: status === "decided" ? entity_ids : null, comment };
-      return { place: { item, start, end }, entity_ids, comment, replaces: version, before };
-    });
-    const said = await save(changes);
+    const open = entries.filter((entry) => entry.status !== "decided");
+    const doubts = [
+      [open.filter((entry) => entry.entity_ids.length && entry.confidence < 0.5).length, "less than 50% sure"],
+      [open.filter((entry) => !entry.entity_ids.length).length, `no suggestion, to be saved as “${screen.batch.task === "link" ? "Removed" : "Not in the KB"}”`],
+    ].filter(([n]) => n);
+    const content = h("ul", doubts.map(([n, what]) => h("li", `${n.toLocaleString("en")}: ${what}`)));
+    if (doubts.length && (await ask(`Approve ${count(entries.length, "text")}?`, content, [["ok", "Approve"], ["", "Cancel"]])) !== "ok") return;
+    const said = await save(entries.map((entry) => ({ ...placeOf(entry), entity_ids: entry.entity_ids, comment: entry.comment, replaces: entry.version })));
     if (said) queue.unselect();
     await draw(null, said);
   }
@@ -153,22 +137,21 @@ export async function reviewPage(page, kb, id, isCheck) {
   async function undo() {
     const step = undoable.at(-1);
     if (!step) return;
-    const decisions = step.changes.map((change) => ({ ...change.place, ...change.before, replaces: change.time }));
-    const record = decisions.length && (await store(`${path}/decisions`, decisions));
+    try {
+      if (step.time) await undoDecisions(kb, step.time);
+    } catch (error) {
+      if (error.status) undoable.pop(); // It was refused, and would be again.
+      throw error;
+    }
     undoable.pop();
     skipped = skipped.filter((item) => item !== step.show.item);
-    // Undoing an earlier step on the same text will replace this record.
-    const undone = new Set(step.changes.map((change) => JSON.stringify(change.place)));
-    for (const change of undoable.flatMap((earlier) => earlier.changes)) {
-      if (record && undone.has(JSON.stringify(change.place))) change.time = record.decided_at;
-    }
-    await draw(step.show, record === null ? "Not undone." : "Undone.");
+    await draw(step.show, "Undone.");
   }
 
   async function download() {
     const own = screen.batch.name.split(".").at(-1).toLowerCase();
-    const format = menu(FORMATS, FORMATS.some(([value]) => value === own) ? own : "xlsx");
-    const has = screen.batch.has_file ? "Your file, with the answers added as columns." : "The file has moved or changed, so this has only its texts, with the answers.";
+    const format = menu(FORMATS, ["parquet", "jsonl"].includes(own) ? own : "xlsx");
+    const has = screen.batch.has_file ? `Your file, with the answers added as columns${screen.batch.task === "link" ? ", and one row for each mention" : ""}.` : "The file has moved or changed, so this has only its texts, with the answers.";
     const left = screen.progress.waiting.rows > 0 && h("p", `Still waiting: ${count(screen.progress.waiting.rows, "row")}. They get the best guess, with the status “review” or “none”.`);
     if ((await ask("Download", [h("p", has), left, field("Format", format)], [["ok", "Download"], ["", "Cancel"]])) !== "ok") return;
     const job = await finished(await call(`${path}/downloads`, { format: format.value }), work, "Writing the file");
@@ -184,7 +167,7 @@ export async function reviewPage(page, kb, id, isCheck) {
     const next = screen.current && queue.beside(screen.current.item, step);
     if (next != null) open({ item: next });
   };
-  const keys = { "/": browser.focus, u: () => undoButton.click() };
+  const keys = { "/": browser.focus, d: download, u: () => undoButton.click() };
   const queueKeys = { s: () => screen.current && skip(), j: () => move(1), k: () => move(-1), x: () => queue.toggle(screen.current?.item), a: queue.approve };
   listen((key) => {
     const action = screen && (keys[key] ?? (!isCheck && queueKeys[key]));

@@ -48,3 +48,6 @@ export async function store(path, decisions) {
     return choice && decisions.length ? store(path, decisions) : null;
   }
 }
+
+/** Restores what held before the decisions of that time. */
+export const undoDecisions = (kb, decided_at) => call(`/app/${kb}/undo`, { author: author(), decided_at });

@@ -2,7 +2,7 @@
 
 import { ask, count, field, fill, h } from "./dom.js";
 
-const UNREACHABLE = "The server did not answer, so that was not saved. Check that it runs, and try again.";
+const UNREACHABLE = "The server did not answer. Check that it runs, and try again: what was shown as saved is safe.";
 let loggingIn = null;
 
 export class Refusal extends Error {

@@ -3,7 +3,8 @@
 import { button, field, fill, h, menu, showProblem, table } from "./dom.js";
 import { call, finished, upload } from "./server.js";
 
-const ENCODINGS = [["utf-8", "UTF-8"], ["cp1252", "Windows, Western"], ["utf-16", "UTF-16 (Unicode Text)"], ["cp1250", "Windows, Central European"], ["cp1251", "Windows, Cyrillic"], ["mac-roman", "Mac, Western"], ["gb18030", "Chinese"], ["cp932", "Japanese"]];
+const ENCODINGS = Object.entries({ "utf-8": "Unicode", cp1252: "Windows, Western", "utf-16": "Unicode Text", cp1250: "Windows, Central European", cp1251: "Windows, Cyrillic", "mac-roman": "Mac, Western", gb18030: "Chinese", cp932: "Japanese" }).map(([code, name]) => [code, `${name} (${code})`]);
+const LONG_TEXT = 100;
 const TASKS = { map: "a phrase that means one thing, or lists a few", link: "running text, in which to find mentions" };
 const key = (name) => name.toLowerCase().replace(/[\s_-]/g, "");
 
@@ -37,7 +38,8 @@ export function uploadPanel(kb, { tasks, attributes }, mostBytes) {
     const named = (wanted) => columns.find((column) => key(column) === key(wanted));
     const optional = (wanted) => menu([["", "None"], ...columns.map((c) => [c])], named(wanted) ?? "");
     const text = menu(columns.map((column) => [column]), named("text") ?? wordiest(columns, rows), highlight);
-    const task = menu(tasks.map((each) => [each, TASKS[each]]), tasks[0]);
+    const isProse = rows.filter((row) => row[text.selectedIndex].length > LONG_TEXT).length > rows.length / 2;
+    const task = menu(tasks.map((each) => [each, TASKS[each]]), isProse && tasks.includes("link") ? "link" : tasks[0]);
     const [context, paired] = [optional("context"), attributes.map(optional)];
     const shown = !problem && table(`The first rows of ${name}`, columns, rows);
 
