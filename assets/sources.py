@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import dagster as dg
 
@@ -101,10 +101,10 @@ def tables(step: Step) -> Summary:
     return build_tables(step)
 
 
-def _labelled(step: Step, table: str | None) -> Summary:
+def _labelled(step: Step, split: Literal["labels", "dev", "test"]) -> Summary:
     from kblink.operations.labels import build_labels
 
-    return build_labels(step, table)
+    return build_labels(step, split)
 
 
 def _label_step(name: str, file: str, **declaration: Any) -> Callable[[Compute], StepSpec]:
@@ -131,19 +131,19 @@ def _label_step(name: str, file: str, **declaration: Any) -> Callable[[Compute],
 @_label_step("labels", "labels")
 def labels(step: Step) -> Summary:
     """The labelled texts and the decisions to train on, with their ids brought up to date."""
-    return _labelled(step, step.settings.labels_table)
+    return _labelled(step, "labels")
 
 
 @_label_step("dev_labels", "dev")
 def dev_labels(step: Step) -> Summary:
     """The labelled texts to calibrate on."""
-    return _labelled(step, step.settings.dev_table)
+    return _labelled(step, "dev")
 
 
 @_label_step("test_labels", "test", when=lambda s: bool(s.test))
 def test_labels(step: Step) -> Summary:
     """The labelled texts that only the report sees."""
-    return _labelled(step, step.settings.test_table)
+    return _labelled(step, "test")
 
 
 @step(

@@ -20,7 +20,6 @@ import numpy as np
 import torch
 
 from benchmarks.paper_settings import REVERSE_DICTIONARY
-from benchmarks.random_models import RandomEncoder, random_choices, random_matcher
 from kblink.index.vectors import nearest, quantise, unit
 from kblink.models.encoder.pretrained import encode
 from kblink.models.encoder.training import adapt
@@ -30,6 +29,7 @@ from kblink.models.graph.walks_torch import Walker
 from kblink.models.k_ned import training
 from kblink.models.ms_lstm import training as ms_lstm_training
 from kblink.models.ms_lstm.network import MultiSenseLstm
+from kblink.models.random_models import RandomEncoder, random_choices, random_matcher
 from kblink.training.batches import batch_size
 from kblink.training.precision import mixed_precision
 

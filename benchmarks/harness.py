@@ -77,6 +77,14 @@ def add_task(
     kblink(workspace, "add", task, task_file(data, task, "kb"), *labelled, *options)
 
 
+def fast_hpo(workspace: Path, data: Path) -> Path:
+    """A workspace with all of HPO, built in `fast`."""
+    new_workspace(workspace)
+    kblink(workspace, "add", "hpo", data / "kbs" / "hpo" / "hp.obo.gz", "--profile", "fast")
+    kblink(workspace, "build")
+    return workspace
+
+
 def live_metrics(workspace: Path, kb: str) -> Metrics:
     """Value and n, by "protocol/model/metric"."""
     with duckdb.connect(workspace / "warehouse.duckdb", read_only=True) as connection:

@@ -1,4 +1,4 @@
-"""`kblink.match` on every mapping task, and its time from a cold start.
+"""`kblink.match` on every mapping task, its time from a cold start, and the SQL functions' rate.
 
 Like the peers of `benchmarks.mapping`, it gets the training texts as further names.
 """
@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import numpy as np
 import polars as pl
 
@@ -67,17 +68,36 @@ def cold_start(folder: Path, data: Path) -> dict[str, Any]:
     return seconds
 
 
+def sql_rates(workspace: Path, data: Path) -> dict[str, Any]:
+    """Texts a second. Each way gets its own half of the texts, so that no cache serves it."""
+    kb, connection, rates = kblink.open(harness.fast_hpo(workspace, data)), duckdb.connect(), {}
+    kb.register(connection)
+    texts = pl.Series("text", distinct_phrases(data, 21_000)).shuffle(0)
+    for task, answer in {"map": kb.map, "link": kb.link}.items():
+        answer(texts[20_000:].to_frame())
+        connection.register("texts", texts[10_000:20_000].to_frame())
+        start = time.monotonic()
+        answer(texts[:10_000].to_frame())
+        middle = time.monotonic()
+        connection.sql(f"SELECT kblink_{task}(text) FROM texts").to_arrow_table()
+        rates[f"{task}, a frame"] = round(10_000 / (middle - start))
+        rates[f"{task}, in SQL"] = round(10_000 / (time.monotonic() - middle))
+    return rates
+
+
 def main() -> None:
-    parser = harness.parser(__doc__, [*TASKS, "cold"])
+    parser = harness.parser(__doc__, [*TASKS, "cold", "sql"])
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     options, rows = parser.parse_args(), []
     folder = options.runs / "match"
-    for task in options.task or [*TASKS, "cold"]:
-        if task == "cold":
-            times = harness.remembered(
-                folder / "cold.json", partial(cold_start, folder, options.data)
-            )
-            harness.print_markdown(["reference", "seconds"], list(times.items()))
+    timings = {
+        "cold": partial(cold_start, folder, options.data),
+        "sql": partial(sql_rates, options.runs / "hpo", options.data),
+    }
+    for task in options.task or [*TASKS, *timings]:
+        if task in timings:
+            measured = harness.remembered(folder / f"{task}.json", timings[task])
+            harness.print_markdown([task, "measured"], list(measured.items()))
         elif harness.task_file(options.data, task, options.split):
             work = partial(accuracy, options.data, task, options.split)
             found = harness.remembered(folder / f"{task}-{options.split}.json", work)

@@ -67,10 +67,7 @@ def chromium() -> Iterator[Any]:
 
 def throughput(workspace: Path, data: Path) -> dict[str, Any]:
     """First with phrases that are all new to the server, then with patients' own, which repeat."""
-    harness.new_workspace(workspace)
-    source = data / "kbs" / "hpo" / "hp.obo.gz"
-    harness.kblink(workspace, "add", "hpo", source, "--task", "map", "--profile", "fast")
-    harness.kblink(workspace, "build")
+    harness.fast_hpo(workspace, data)
     phrases, results = distinct_phrases(data, _WARM_UP + _REQUESTS), {}
     posts = pl.read_ndjson(data / "tasks" / "askapatient" / "train.jsonl.gz")["text"]
     told = posts.shuffle(seed=0).to_list()
@@ -148,7 +145,7 @@ def _quantiles(milliseconds: Any) -> str:
 def main() -> None:
     options = harness.parser(__doc__, ["throughput", "review"]).parse_args()
     work = {
-        "throughput": partial(throughput, options.runs / "serve" / "hpo", options.data),
+        "throughput": partial(throughput, options.runs / "hpo", options.data),
         "review": partial(review, options.runs / "scale" / "large"),
     }
     results: dict[str, Any] = {}

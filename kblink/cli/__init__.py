@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kblink.cli import answer, build, configure, lookup, match, query, releases, serve
+from kblink.cli import answer, build, configure, doctor, lookup, match, query, releases, serve
 from kblink.errors import KblinkError
 from kblink.system.escaping import escape_logs, escaped
 from kblink.system.memory import collect_rarely
@@ -37,6 +37,7 @@ app.command()(releases.export)
 app.command()(query.sql)
 app.command()(build.ui)
 app.command()(build.worker)
+app.command()(doctor.doctor)
 
 
 def _print_version(wanted: bool) -> None:

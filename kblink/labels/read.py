@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.kb.entities import Entities
+from kblink.kb.wikitext import Split, is_dump
 from kblink.labels.check import check_labels
 from kblink.labels.complete import as_complete
 from kblink.labels.corpora import CORPORA
 from kblink.labels.corpora.annotation import Annotation
+from kblink.labels.hyperlinks import read_hyperlinks
 from kblink.labels.mention_types import keep_types
 from kblink.labels.model import Labels
 from kblink.system.compression import plain_suffix
@@ -29,15 +32,21 @@ def read_labels(
     sheet: str | None = None,
     types: Sequence[str] = (),
     complete: bool = False,
+    split: Split = "labels",
 ) -> Labels:
+    """`split` is what the file is given as. Only a MediaWiki dump has a part for each."""
     head = _head(path, encoding)
-    corpus = next((c for c in CORPORA if head and c.recognises(path, head)), None)
-    if corpus is None:
+    if is_dump("".join(head[:2])):
+        annotations: Any = read_hyperlinks(path, entities, split)
+    else:
+        corpus = next((c for c in CORPORA if head and c.recognises(path, head)), None)
+        annotations = corpus and corpus.read(path, encoding, entities)
+    if annotations is None:
         expect = (*TEXTS_COLUMNS, "entity_id")
         table = as_labels(read_table(path, expect=expect, sheet=sheet, encoding=encoding), path)
     else:
         schema = dict.fromkeys(Annotation._fields, pl.String) | {"entity_id": pl.List(pl.String)}
-        table = pl.DataFrame(list(corpus.read(path, encoding, entities)), schema, orient="row")
+        table = pl.DataFrame(list(annotations), schema, orient="row")
         table = keep_types(table, types, entities, path)
     try:
         labels = check_labels(table, entities)

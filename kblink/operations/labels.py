@@ -7,6 +7,7 @@ import polars as pl
 
 from kblink.engine.decisions import Decisions, Subject, subject_of
 from kblink.kb.entities import Entities
+from kblink.kb.wikitext import Split
 from kblink.labels.check import check_labels
 from kblink.labels.complete import with_decided, with_phrases
 from kblink.labels.model import Labels, query_of
@@ -19,7 +20,7 @@ from kblink.workspace.step import Check, Step, Summary
 _SHOWN = 5
 
 
-def build_labels(step: Step, database_table: str | None) -> Summary:
+def build_labels(step: Step, split: Split = "labels") -> Summary:
     """Store the labels of the step's labelled file, overridden by the decisions of its reviews."""
     reviews = [file for file in step.files if file.name.endswith(SUFFIX)]
     path = next((file for file in step.files if file not in reviews), None)
@@ -27,10 +28,18 @@ def build_labels(step: Step, database_table: str | None) -> Summary:
     if path is not None:
         step.progress(f"Reading the labels in {path.name}")
         encoding, sheet = step.settings.reading.encoding, step.settings.labels_sheet
-        sheet = database_table if plain_suffix(path) in DATABASES else sheet
+        sheet = (
+            getattr(step.settings, f"{split}_table") if plain_suffix(path) in DATABASES else sheet
+        )
         types, complete = step.settings.reading.mention_types, step.settings.complete_labels
         own = read_labels(
-            path, entities, encoding=encoding, sheet=sheet, types=types, complete=complete
+            path,
+            entities,
+            encoding=encoding,
+            sheet=sheet,
+            types=types,
+            complete=complete,
+            split=split,
         )
     labels = _with_decisions(own, reviews, entities) if reviews else own
     (with_phrases(labels) if len(labels.complete) else labels).save(step.output)

@@ -59,7 +59,7 @@ class Queue:
         self._in_doubt = np.isin(self.status, ["review", "none"])
         self._by_spelling: dict[str, list[int]] = defaultdict(list)
         for item, query in enumerate(self.queries):
-            self._by_spelling[loosely(subject_of(query))[0]].append(item)
+            self._by_spelling[self._spelling(query)].append(item)
         self.entity = self._numbers(self.table["match_id"], NIL)
         """The suggestion for each item: the stored answer, unless decisions have changed it."""
         self.confidence = self.table["match_confidence"].to_numpy().copy()
@@ -90,7 +90,7 @@ class Queue:
     def in_text(self, item: int) -> list[int]:
         """For `link`, the items of the same text."""
         asked = self.queries[item]
-        alike = self._by_spelling[loosely(subject_of(asked))[0]]
+        alike = self._by_spelling[self._spelling(asked)]
         return [at for at in alike if self.queries[at][:2] == asked[:2]]
 
     def is_reranked(self, item: int) -> bool:
@@ -157,6 +157,12 @@ class Queue:
         ]
         likely = [entities.ids[e] for e, share in learnt.items() if e != NIL and share >= 0.02]
         return list(dict.fromkeys([*self.suggestion(item), *likely, *ranked]))
+
+    def _spelling(self, query: Query) -> str:
+        """The text as a decision on it is keyed. One with no mention is keyed as a mention's."""
+        return loosely(subject_of(query._replace(start=0 if self.batch.task == "link" else None)))[
+            0
+        ]
 
     def _chance(self, items: np.ndarray) -> np.ndarray:
         """How likely each suggestion is to be right."""

@@ -56,5 +56,7 @@ class Reading(Section):
     """Which concepts of OMOP are answers: `standard`, `classification` or `non-standard`."""
     seventh_characters: bool = False
     """Also make the codes of ICD-10-CM that end in a seventh character, such as S06.0X0A."""
+    linked_pages: bool = False
+    """Also make entities of the pages that a partial MediaWiki dump links to, and lacks."""
     mention_types: _Strings = Field(default_factory=list)
     """The types of mention to read from PubTator labels. By default, those whose ids the KB has."""

@@ -19,7 +19,7 @@ def batch_size(on_cpu: int, examples: int, device: torch.device) -> int:
 
 
 class BatchSplitter:
-    """Splits batches once the GPU runs out of memory, splitter their size until they fit."""
+    """Splits batches once the GPU runs out of memory, halving their size until they fit."""
 
     def __init__(self, progress: Callable[[str], None]) -> None:
         self._progress = progress

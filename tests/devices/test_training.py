@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.random_models import RandomEncoder, random_choices, random_matcher
 from kblink.index.vectors import nearest, nearest_with_torch, quantise, unit
 from kblink.models.encoder.pretrained import encode
 from kblink.models.encoder.training import adapt
@@ -22,6 +21,7 @@ from kblink.models.k_ned import training
 from kblink.models.k_ned.ranker import MentionRanker
 from kblink.models.ms_lstm.network import MultiSenseLstm
 from kblink.models.ms_lstm.training import Hyperparameters, predict, train
+from kblink.models.random_models import RandomEncoder, random_choices, random_matcher
 from kblink.training.batches import batch_size
 from kblink.training.checkpoints import Checkpoint
 from kblink.training.lazy_adam import LazyAdam

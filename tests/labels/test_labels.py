@@ -103,7 +103,7 @@ def test_the_step_counts_and_checks(tmp_path, messy, entities):
         resolve({"sources": ["kb.csv"]}), {"entities": tmp_path}, tmp_path, tmp_path, files=[messy]
     )
 
-    summary = build_labels(step, None)
+    summary = build_labels(step)
     assert json.loads(json.dumps(asdict(summary)))["facts"] == {
         **{"phrases": 4, "mentions": 2, "nil": 1, "unlabelled": 1, "problems": 7, "decisions": 0},
         **{"differing_mentions": 1, "retired_ids": 2, "unusable_rows": 2},
@@ -116,6 +116,6 @@ def test_the_step_counts_and_checks(tmp_path, messy, entities):
 
     for rows, passed in [("fever,HP:1\n", True), ("fever,\n", False), ("", False)]:
         messy.write_text("text,entity_id\n" + rows)
-        assert build_labels(step, None).checks["usable"].passed == passed
+        assert build_labels(step).checks["usable"].passed == passed
     assert build_labels(replace(step, files=[])).checks["usable"].passed
     assert Labels.load(tmp_path).table.is_empty()

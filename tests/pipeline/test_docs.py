@@ -89,6 +89,8 @@ def had_its_effect(arguments, printed, before, after):
             return "AIL:40" in answers["match_id"] and after[table] == before[table] + len(answers)
         case ["match", *_, "--output", output]:
             return "AIL:40" in pl.read_excel(output)["match_id"]
+        case ["doctor"]:
+            return printed.count(" ok\n") == 5 and "free space" in printed
         case ["export", _, file]:
             return kblink.open(file).release == after["live"]
         case ["map" | "link" | "search" | "show", *_]:

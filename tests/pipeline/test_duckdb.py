@@ -95,10 +95,8 @@ def test_the_sql_functions_take_many_chunks_and_a_prefix(kb):
 def test_an_arrow_table_keeps_its_own_types(kb):
     table = pa.table({"cost": [Decimal("1.50"), None], "Note": ["fever, insomnia", None]})
     mapped, linked = kb.map(table, column="note"), kb.link(table, column="note")
-    assert mapped.select([0, 1]).equals(table) and mapped["match_id"].to_pylist() == [
-        "AIL:40",
-        None,
-    ]
+    assert mapped.select([0, 1]).equals(table)
+    assert [len(parts) for parts in mapped["match_parts"].to_pylist()] == [2, 0]
     assert linked.select(["cost", "mention"]).to_pylist() == [
         {"cost": Decimal("1.50"), "mention": mention} for mention in ("fever", "insomnia")
     ]

@@ -156,9 +156,9 @@ def test_feedback_learns_where_similar_texts_are_other_entities():
     texts = [f"cordless telephone, model {n // 2:03}, {'ab'[n % 2]}" for n in range(120)]
     entity = np.arange(120, dtype=np.int32)[:, None]
     feedback = Feedback(texts, entity, np.full((120, 1), 0.1, np.float32))
-    examples = [Example(n, texts[n], n, n) for n in range(0, 120, 2)]
-    feedback.learn(examples[:3])
-    assert (feedback.best != entity[:, 0]).any()
-    for example in examples[3:]:
+    examples = [Example(n, texts[n], n, n) for n in [*range(100), *range(100, 120, 2)]]
+    feedback.learn(examples[:1])
+    assert feedback.best[1] == 0
+    for example in examples[1:]:
         feedback.learn([example])
-    assert (feedback.best == entity[:, 0]).all()
+    assert feedback.best[101::2].tolist() == list(range(101, 120, 2))

@@ -7,6 +7,7 @@ from kblink.kb.builder import Builder
 from kblink.kb.formats import (
     duel,
     icd10cm,
+    mediawiki,
     mesh,
     obo,
     obographs,
@@ -40,6 +41,7 @@ FORMATS: dict[str, Format] = {
     "omop": omop,
     "mesh": mesh,
     "icd10cm": icd10cm,
+    "mediawiki": mediawiki,
     "wordnet": wordnet,
     "wn-lmf": wn_lmf,
     "obographs": obographs,

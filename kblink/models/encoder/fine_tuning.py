@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from kblink.training.batches import BatchSplitter
 from kblink.training.checkpoints import Checkpoint
+from kblink.training.fused_kernels import check_fused_kernels
 
 _WARM_UP = 0.05
 _STEPS_IN_A_ROUND = 40
@@ -25,7 +26,8 @@ def fine_tune(
     progress: Callable[[str], None],
 ) -> list[float]:
     """Take a step of AdamW on each batch, from where a killed attempt stopped. Returns losses."""
-    optimiser = torch.optim.AdamW(model.parameters(), learning_rate, fused=True)
+    fused = check_fused_kernels(next(model.parameters()).device)
+    optimiser = torch.optim.AdamW(model.parameters(), learning_rate, fused=fused)
     saved = Checkpoint(checkpoint, [model], [optimiser])
     losses: list[float] = (saved.load() or {"loss": []})["loss"]
     model.eval()  # No dropout: on a CPU it costs a quarter of the time, and training is short.

@@ -14,6 +14,7 @@ from kblink.kernels.ragged import owners, pieces
 from kblink.models.k_ned.inputs import NetworkInputs
 from kblink.training.batches import BatchSplitter, batch_size
 from kblink.training.checkpoints import Checkpoint
+from kblink.training.fused_kernels import check_fused_kernels
 from kblink.training.precision import mixed_precision
 
 _DECAY = 0.7
@@ -58,7 +59,7 @@ def fit(
 ) -> dict[str, list[float]]:
     """Train towards each pair's `target`, keep the epoch that is best on dev, return the losses."""
     like = next(model.parameters())
-    optimiser = torch.optim.Adam(model.parameters(), fused=True)
+    optimiser = torch.optim.Adam(model.parameters(), fused=check_fused_kernels(like.device))
     best, splitter = copy.deepcopy(model), BatchSplitter(options.progress)
     checkpoint = Checkpoint(options.checkpoint, [model, best], [optimiser])
     curves = checkpoint.load() or {"train": [], "dev": []}

@@ -16,6 +16,7 @@ from kblink.models.ms_lstm.network import PAD, MultiSenseLstm
 from kblink.training.batches import BatchSplitter
 from kblink.training.checkpoints import Checkpoint
 from kblink.training.cuda_graphs import CudaGraphStep
+from kblink.training.fused_kernels import check_fused_kernels
 from kblink.training.lazy_adam import LazyAdam
 from kblink.training.precision import mixed_precision
 
@@ -82,7 +83,7 @@ def train(
             model.update_senses(batch, options.sense_step)
         return loss.detach()
 
-    run = CudaGraphStep(descend, device) if words.is_cuda else descend
+    run = CudaGraphStep(descend) if words.is_cuda else descend
 
     def learn(rows: np.ndarray) -> float:
         width = lengths[rows].max()
@@ -120,7 +121,8 @@ def _optimisers(model: MultiSenseLstm) -> list[torch.optim.Optimizer]:
     model.generic.sparse = model.senses.sparse = device.type in _LAZY_ON
     tables = [model.generic.weight, model.senses.weight] if model.senses.sparse else []
     dense = [p for p in model.parameters() if all(p is not table for table in tables)]
-    adam = torch.optim.Adam(dense, rate, fused=True, capturable=device.type == "cuda")
+    fused = check_fused_kernels(device)
+    adam = torch.optim.Adam(dense, rate, fused=fused, capturable=device.type == "cuda")
     return [LazyAdam(tables, rate), adam] if tables else [adam]
 
 
