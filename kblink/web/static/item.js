@@ -35,13 +35,13 @@ export function itemPanel({ onDecide, onBrowse, onSpan, onSkip }) {
     isSeveral = ticked.length > 1 && !isMention();
     comment.value = view.decision?.comment ?? "";
     const title = isMention() ? wordsOf(view) : view.mentions ? "No mention was found" : view.text;
-    const where = [view.rows && count(view.rows, "row"), view.row && `${view.rows > 1 ? "the first is" : "it is"} no. ${view.row.toLocaleString("en")} below the header`];
+    const where = view.row && `${view.rows > 1 ? `${count(view.rows, "row")}, from row` : "Row"} ${view.row.toLocaleString("en")} below the header`;
     const attributes = view.columns?.length ? [] : Object.entries(view.attributes);
     fill(
       element,
       h("div.asked",
         h("h2", { tabindex: -1, dir: "auto" }, title),
-        h("p.quiet", where.filter(Boolean).join(", ")),
+        h("p.quiet", where),
         (isMention() || view.mentions) && markedText(view, view.mentions && onSpan),
         facts([["Context", context()]]),
         h("dl.columns", [...attributes, ...(view.columns ?? [])].map(([name, value]) => h("div", h("dt", name), " ", h("dd", value)))),

@@ -13,7 +13,7 @@ const STATES = [
 const CONFIDENCES = [["0 1", "Any"], ["0.9 1", "90% or more"], ["0.7 1", "70% or more"], ["0.3 0.7", "30% to 70%"], ["0 0.3", "30% or less"]];
 
 const isDecidable = (entry) => entry.status !== "no mention";
-const answerOf = (entry) => entry.names.join(" + ") || (isDecidable(entry) ? "Not in the KB" : "No mention");
+const answerOf = (entry) => entry.names.join(" + ") || (entry.status === "no mention" ? "No mention" : entry.start === null ? "Not in the KB" : entry.status === "decided" ? "Removed" : "No entity");
 
 export function queuePanel({ onFilter, onOpen, onMore, onApprove }) {
   const filter = { state: "waiting", reason: "", least: 0, most: 1, entity: "", text: "" };
@@ -75,7 +75,7 @@ export function queuePanel({ onFilter, onOpen, onMore, onApprove }) {
     const note = entry.held_by ? `${entry.held_by} is here` : entry.status === "decided" ? "✓" : entry.entity_ids.length ? percent(entry.confidence) : "?";
     const content = [
       h("span.label", { dir: "auto" }, entry.label, h("span.quiet", entry.attributes.map((value) => ` · ${value}`))),
-      h("span.rows", { "aria-label": count(entry.rows, "row") }, entry.rows > 1 && `×${entry.rows.toLocaleString("en")}`),
+      h("span.rows", { "aria-label": entry.rows > 1 && count(entry.rows, "row") }, entry.rows > 1 && `×${entry.rows.toLocaleString("en")}`),
       h("span.answer", entry.reranked && h("span.learnt", { title: "Suggested by your decisions" }, "↻ "), answerOf(entry)),
       h("span.sure", note),
     ];
