@@ -1,7 +1,8 @@
 """Fits the weights of `kblink.match`, from zero and on data under open licences, and writes them.
 
-The phrases are the synonyms of WordNet, PATO, PhySH and YSO, their names with random changes, and
-the descriptions in `descriptions.tsv`, which a language model wrote and labelled.
+The phrases are the synonyms of WordNet, PATO, PhySH and YSO, their names with random changes, the
+names of entities that are hidden, for their parents, and the descriptions in `descriptions.tsv`,
+which a language model wrote and labelled.
 """
 
 import json
@@ -18,9 +19,11 @@ from benchmarks.default_weights import fitted_features, penalised_loss
 from benchmarks.weight_sets import TuningSet, described_words, hiding, scored
 from kblink.engine.channels import feature_named
 from kblink.engine.ranking import open_ranker
-from kblink.engine.ranking.examples import text_examples
+from kblink.engine.ranking.examples import PhraseExample, text_examples
 from kblink.engine.ranking.ranker import descriptiveness, expects_descriptions
+from kblink.index.texts import TextIndex
 from kblink.kb.entities import NIL
+from kblink.results import Query
 from kblink.serving.untrained import untrained_answerer
 
 _SOURCES = (
@@ -52,16 +55,29 @@ def tuning_sets(data: Path) -> Iterator[TuningSet]:
             )
             yield scored(f"{source}, {name}", hiding_index, text_examples(asked, _PHRASES))
         yield scored(f"{source}, changed", index, text_examples(changed_names(index.rows)), 3.0)
+        yield narrower_phrases(source, index)
         if source == _SOURCES[0]:
             yield from described_words(index)
+
+
+def narrower_phrases(source: str, index: TextIndex) -> TuningSet:
+    """People often say more than any entity does, and the nearest broader one is then right."""
+    entities, random = index.entities, Random(0)
+    leaves = [
+        e for e, parents in enumerate(entities.parents) if parents and not entities.children[e]
+    ]
+    gone = random.sample(leaves, min(_PHRASES, len(leaves) // 3))
+    examples = [
+        PhraseExample(Query(entities.names[e]), frozenset(entities.parents[e])) for e in gone
+    ]
+    return scored(f"{source}, narrower", hiding(index, pl.col("entity").is_in(gone)), examples)
 
 
 def changed_names(rows: pl.DataFrame) -> pl.DataFrame:
     """Names as people write them: with words added, lost, moved or misspelt, or inside a list."""
     names, random = rows.filter(kind="preferred"), Random(0)
     texts = names["text"].to_list()
-    longer = names.filter(pl.col("text").str.contains(" "))
-    chosen = longer.sample(min(_PHRASES, len(longer)), seed=0)
+    chosen = names.sample(min(_PHRASES, len(names)), seed=0)
 
     def changed(name: str) -> str:
         words = name.split()

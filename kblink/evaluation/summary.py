@@ -49,11 +49,11 @@ def findings(metrics: Sequence[Metric], tasks: Sequence[str], precision: float) 
             for name in (headline, "accept coverage", "accept precision")
         )
         assert right is not None
-        accuracy = f"Of {right.n:,} {texts}, {verb} {_share(right)}.{caveat}"
+        accuracy = f"On the {texts} ({right.n:,}), {verb} {_share(right)}.{caveat}"
         accepted = "It accepts none of them by itself, so a person should see every answer."
         if coverage and worth:
             accepted = (
-                f"It marks {coverage.value:.0%} of its answers there as accept, and "
+                f"It marks {_percent(coverage.value)} of its answers there as accept, and "
                 f"{_share(worth)} of those are right. The aim is {precision:.0%}."
             )
             accepted += " The others are for a person to check." * (coverage.value < 1)
@@ -63,4 +63,8 @@ def findings(metrics: Sequence[Metric], tasks: Sequence[str], precision: float) 
 
 def _share(metric: Metric) -> str:
     low, high = wilson_interval(metric.value, metric.n)
-    return f"{metric.value:.0%} (likely {low:.0%} to {high:.0%})"
+    return f"{_percent(metric.value)} (likely {low:.0%} to {high:.0%})"
+
+
+def _percent(share: float) -> str:
+    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"

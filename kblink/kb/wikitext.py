@@ -15,8 +15,6 @@ _CATEGORY = 14
 _CANONICAL = {"category": _CATEGORY, "file": 6, "image": 6, "media": -2, "project": 4, "wp": 4}
 """Namespaces that every wiki understands, whatever its language."""
 _INLINE = {"b", "i", "em", "strong", "u", "span", "small", "big", "sub", "sup", "nowiki", "code"}
-_INSIDE = {"ref", "math"}
-"""Tags that are left out, and end no paragraph."""
 _LINK_TRAIL = re.compile(r"[a-zß-öø-ÿа-я]*")
 _SWITCH = re.compile(r"__[A-Z]+__|'{2,}")
 
@@ -122,17 +120,17 @@ class _Wiki:
                     self._read(node.title, paragraphs, categories)
                 case "Tag" if str(node.tag).lower() in _INLINE:
                     self._read(node.contents, paragraphs, categories)
-                case "Heading" | "Tag" if str(getattr(node, "tag", "")).lower() not in (
-                    "ref",
-                    "math",
-                ):
+                case "Tag" if str(node.tag).lower() in ("ref", "math"):
+                    paragraphs[-1].append(" " * paragraphs[-1].text[-1:].isalnum())
+                case "Heading" | "Tag":
                     paragraphs.append(Paragraph())
 
     def _read_link(self, link: Any, paragraph: Paragraph, categories: list[str]) -> None:
         title = link.title.strip_code().strip()
+        is_shown, title = title.startswith(":"), title.removeprefix(":")  # As [[:Category:Birds]].
         prefix, colon, rest = title.partition(":")
         namespace = _namespace(prefix.strip(), self.namespaces) if colon else 0
-        if namespace == _CATEGORY:
+        if namespace == _CATEGORY and not is_shown:
             categories.append(self.id_of(rest).replace("_", " "))
         elif namespace == 0 or (link.text and namespace != _CANONICAL["file"]):
             shown, start = link.text.strip_code() if link.text else title, len(paragraph.text)

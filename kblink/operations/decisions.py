@@ -1,7 +1,7 @@
 """Records single decisions, as the review app and the JSON API send them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kblink.engine.answerer import Answerer
 from kblink.engine.decisions import Decisions, subject_of
@@ -67,24 +67,27 @@ def record_decisions(
     return asked
 
 
-def undo_decisions(answerer: Answerer, decided_at: str, author: str, source: str) -> None:
-    """Record once more what held before the records of that time, unless others have followed."""
+def undo_decisions(answerer: Answerer, decided_at: str, author: str) -> None:
+    """Record again, under its own author, what held before the records of that time.
+
+    They must still be in force, be it because later ones were undone.
+    """
     workspace, store = answerer.workspace.require_writable(), answerer.store
     with store.lock("decisions"):
         decisions, restored = answerer.decisions(), []
-        stamp: dict[str, Any] = {"author": author, "decided_at": now()}
+        time = now()
         for record in (each for each in decisions.log if each.decided_at == decided_at):
             own = [d for d in decisions.history(record) if subject_of(d) == subject_of(record)]
-            if _outcome(own[-1]) != _outcome(record):
+            if own[-1]._replace(decided_at=decided_at) != record:
                 raise KblinkError(
-                    f"{own[-1].author} has since changed the decision on {record.text[:80]!r}, "
-                    "so nothing was undone."
+                    f"{own[-1].author} has since decided on {record.text[:80]!r}, so nothing was "
+                    "undone."
                 )
-            withdrawal = Decision(*record[:4], [], "", "", attributes=record.attributes)
+            withdrawal = Decision(*record[:4], [], author, "", attributes=record.attributes)
             before = [withdrawal._replace(withdrawn=True), *own][own.index(record)]
-            restored.append(before._replace(**stamp))
+            restored.append(before._replace(decided_at=time))
         if restored:
-            append_review(workspace.decisions(store.kb), restored, source)
+            append_review(workspace.decisions(store.kb), restored, f"an undo by {author}")
 
 
 def _decision(proposal: Proposal, answerer: Answerer, author: str, time: str) -> Decision:

@@ -14,6 +14,7 @@ from kblink.settings.resolve import Task
 from kblink.system.atomic import replacing
 from kblink.tables.source import Source
 from kblink.tables.write import EXTENSIONS
+from kblink.workspace.batches import KINDS, sound_batches
 from kblink.workspace.files import digest, file_digests
 
 
@@ -54,7 +55,9 @@ def _stored(
     store, asked = answerer.store, source.record(answerer.workspace.root)
     state = answerer.release, len(answerer.decisions().log)
     key, stale = digest([task, asked, file_digests(source.path), state])[:8], None
-    if not (batch := next((b for b in all_batches(store) if b.id.endswith(key)), None)):
+    alike = (batch for batch in all_batches(store) if batch.id.endswith(key))
+    batch = next((b for b in alike if sound_batches(store, KINDS[task], [b.path.name])), None)
+    if not batch:
         summary = answer_file(answerer, task, source, progress=progress, key=key)
         batch = Batch(store, task, summary.batch)
         if summary.has_candidates:

@@ -23,6 +23,7 @@ from kblink.serving.arguments import (
     is_pandas,
 )
 from kblink.serving.arrow_frames import ArrowTexts, is_arrow
+from kblink.system.extras import needing
 from kblink.tables.results import MAP_COLUMNS, link_table, match_table, with_links, with_matches
 from kblink.workspace.config import Workspace
 
@@ -130,7 +131,8 @@ class KB:
         The first gives a struct of the result columns, and the second a list of them. Give each
         KB of one connection a `prefix` of its own.
         """
-        from kblink.serving.sql_functions import register
+        with needing("the extra kblink-answer[duckdb]"):
+            from kblink.serving.sql_functions import register
 
         register(self._answerer, connection, prefix)
 

@@ -40,7 +40,7 @@ def as_queries(
     if isinstance(texts, pl.DataFrame) or is_pandas(texts):
         table = as_polars(texts, column, spans, [own or name for name, own in attributes.items()])
         queries = read_queries(table, column, spans=spans, attributes=attributes)
-    elif is_one(texts) or _is_list(texts):  # Without a frame, at a hundredth of the fixed cost.
+    elif is_one(texts) or is_list(texts):  # Without a frame, at a hundredth of the fixed cost.
         items = enumerate([texts] if is_one(texts) else texts)
         cells = (_text(item, f"texts[{n}]") or "" for n, item in items)
         asking = partial(Query, attributes=given_values(attributes.items()))
@@ -143,22 +143,22 @@ def _as_text(
 def as_text(value: Any, column: str) -> str | None:
     """A cell of a reference as a file would hold it: a list as JSON."""
     where = f"A cell of the column {column!r}"
-    is_records = _is_list(value) and any(isinstance(item, Mapping) for item in value)
+    is_records = is_list(value) and any(isinstance(item, Mapping) for item in value)
     return json.dumps(list(value), default=str) if is_records else _ids(value, where)
 
 
-def _is_list(value: Any) -> bool:
+def is_list(value: Any) -> bool:
     is_iterable = isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0
     return is_iterable and not isinstance(value, str | _NOT_LISTS)
 
 
 def _ids(value: Any, where: str) -> str | None:
-    return json.dumps([_text(v, where) for v in value]) if _is_list(value) else _text(value, where)
+    return json.dumps([_text(v, where) for v in value]) if is_list(value) else _text(value, where)
 
 
 def _values(value: Any, where: str) -> str | None:
     """An attribute's value as text. Several are joined as a file would have them."""
-    values = [_text(each, where) for each in (value if _is_list(value) else [value])]
+    values = [_text(each, where) for each in (value if is_list(value) else [value])]
     return "|".join(filter(None, values)) or None
 
 

@@ -24,6 +24,10 @@ def is_arrow(value: object) -> bool:
 def arrow_table(value: Any) -> Any:
     import pyarrow as pa
 
+    if is_relation(value):
+        from kblink.tables.database import NOT_IN_POLARS, with_text_for
+
+        value = with_text_for(value, NOT_IN_POLARS)
     table = pa.table(value)
     if len(set(table.column_names)) < table.num_columns:
         raise KblinkError("Two columns of the table have the same name. Rename one of them.")
@@ -45,7 +49,7 @@ class ArrowTexts:
 
     def assign(self, results: pl.DataFrame, rows: np.ndarray | None = None) -> Any:
         """The table or relation, or these rows of it, with the results as its last columns."""
-        answered = self._table if rows is None else self._table.take(rows)
+        answered = self._table if rows is None else _rows(self._table, rows)
         added = results.to_arrow(compat_level=pl.CompatLevel.oldest())
         for name, values in zip(added.column_names, added.columns, strict=True):
             if name in answered.column_names:
@@ -55,10 +59,35 @@ class ArrowTexts:
         return _as_relation(self._given, answered) if is_relation(self._given) else answered
 
 
-def _as_relation(given: Any, kblink_answers: Any) -> Any:
-    """A relation of the same connection, so that it joins with the user's tables.
+def _rows(table: Any, rows: np.ndarray) -> Any:
+    """As `take`, which Arrow lacks for the views that Polars gives it."""
+    import pyarrow as pa
+
+    try:
+        return table.take(rows)
+    except pa.ArrowNotImplementedError:
+        parts = [table.slice(0, 0), *(table.slice(row, 1) for row in rows.tolist())]
+        return pa.concat_tables(parts).combine_chunks()
+
+
+def _as_relation(given: Any, kblink_answers_in_arrow: Any) -> Any:
+    """A relation of the same connection, with the types that Arrow lacks put back.
 
     A relation does not tell its connection. But its `query` runs there, and DuckDB finds the table
     by the name of this function's argument.
     """
-    return given.query("kblink_texts", "FROM kblink_answers")
+    import duckdb
+
+    try:
+        answered = given.query("kblink_texts_in_arrow", "FROM kblink_answers_in_arrow")
+    except duckdb.CatalogException:
+        raise KblinkError(
+            "This connection cannot read from Python. Give `.to_arrow_table()` of the relation."
+        ) from None
+    types = dict(zip(given.columns, given.types, strict=True))
+    columns = []
+    for at, name in enumerate(answered.columns, 1):
+        column = duckdb.SQLExpression(f"#{at}")
+        is_own = name in types and not name.startswith("match_") and name not in ("start", "end")
+        columns.append((column.cast(types[name]) if is_own else column).alias(name))
+    return answered.select(*columns)

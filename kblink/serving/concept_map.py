@@ -37,10 +37,9 @@ def concept_map(output: pl.DataFrame, answers: pl.DataFrame, entities: Entities)
         source_code=own("source_code", text),
         source_vocabulary_id=own("source_vocabulary_id", "kblink"),
         source_code_description=text.str.head(_LONGEST_DESCRIPTION),
-    ).filter(code.str.strip_chars() != "")
-    parts = pl.col("match_parts").list.filter(
-        pl.element().struct["assertion"].is_in(["affirmed", "historical"])
-    )
+    ).with_columns(source_code=pl.coalesce(code.str.strip_chars().replace("", None), pl.lit(text)))
+    rows = rows.filter(code != "")
+    parts = pl.col("match_parts").list.filter(pl.element().struct["assertion"] == "affirmed")
     is_absent = (pl.col("match_status") == "none") & pl.col("match_evidence").str.starts_with(
         DECIDED_BY
     )
@@ -58,7 +57,7 @@ def concept_map(output: pl.DataFrame, answers: pl.DataFrame, entities: Entities)
             )
     if left := rows["source_code"].n_unique() - settled["source_code"].n_unique():
         logging.getLogger(__name__).warning(
-            "%s source codes are left out, as they need review or are denied.", f"{left:,}"
+            "%s source codes are left out, as they are not accepted, or not affirmed.", f"{left:,}"
         )
     vocabulary = pl.col("types").list.filter(pl.element().str.starts_with(VOCABULARY_TYPE))
     vocabularies = entities.table.select(

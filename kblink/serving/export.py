@@ -26,6 +26,8 @@ def export(answerer: Answerer, path: Path, progress: Callable[[str], None]) -> l
     answerer.decisions()  # It refuses a damaged one.
     outputs = {a: f for a, f in answerer.engine.index.outputs.items() if a not in _ONLY_FOR_BUILDS}
     files = {folder: _files(folder) for folder in outputs.values()}
+    if folder := outputs.get("mentions"):  # The labelled texts word for word, dev's among them.
+        files[folder].remove(folder / "spans.parquet")
     with_torch = []
     if folder := outputs.get("encoder"):
         if (folder / "int8").exists():

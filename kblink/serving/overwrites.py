@@ -53,8 +53,8 @@ def check_match_output(source: Source, reference: Path, output: Path) -> None:
     """Raise if `match` may not replace `output`."""
     if output == STANDARD_STREAM or not os.path.isfile(output):  # noqa: PTH113
         return
-    if _is_input(reference, output):
-        raise KblinkError(f"{output} is the reference. Write elsewhere.")
+    if _is_source(reference, output):
+        raise KblinkError(f"{output} is the reference, or in its folder. Write elsewhere.")
     if _is_input(source.path, output):
         _spare_input("map", source, output, review=False)
     elif _holds_decisions(None, source, output):
@@ -84,8 +84,12 @@ def _spare_sources(workspace: Workspace, output: Path) -> None:
     for kb in workspace.kbs:
         with suppress(KblinkError):  # Its own commands say what is wrong with its settings.
             read += watched_files(workspace, kb)
-    if any(_is_input(path, output) for path in read):
+    if any(_is_source(path, output) for path in read):
         raise KblinkError(f"{output} is a KB's source or labelled file. Write elsewhere.")
+
+
+def _is_source(path: Path, output: Path) -> bool:
+    return _is_input(path, output) or output.resolve().is_relative_to(path.resolve())
 
 
 def _is_input(path: Path, output: Path) -> bool:

@@ -1,5 +1,6 @@
 """Turns the reference of `match` into a KB's source."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -10,11 +11,13 @@ import polars as pl
 
 from kblink.errors import KblinkError
 from kblink.kb.read import detect_format
-from kblink.serving.arguments import as_text, is_pandas
+from kblink.serving.arguments import as_text, is_list, is_pandas
 from kblink.serving.arrow_frames import arrow_table, is_arrow
 from kblink.system.compression import plain_suffix
 from kblink.tables.columns import as_strings, column_key, find_column
 from kblink.tables.read import read_table
+
+_log = logging.getLogger(__name__)
 
 _ROLES = (
     "synonyms",
@@ -63,7 +66,12 @@ def as_source(
     others = {
         c.name: c for c in table if column_key(c.name) in wanted and c.name not in (name, ids)
     }
-    columns = {"id": as_strings(table[ids]) if ids else names, "name": names}
+    if unread := [each for each in table.columns if each not in (name, ids, *others)]:
+        _log.warning("These columns of the reference are not read: %s.", ", ".join(unread)[:300])
+    keys = as_strings(table[ids]).str.strip_chars() if ids else names
+    if unkeyed := ((keys.fill_null("") == "") & (names.fill_null("") != "")).sum():
+        _log.warning("The reference has rows with no id, which are left out: %s.", f"{unkeyed:,}")
+    columns = {"id": keys, "name": names}
     pl.DataFrame(columns | others).write_parquet(path := folder / "reference.parquet")
     return path, {"attributes": attributes}
 
@@ -85,14 +93,28 @@ def _as_table(reference: Any) -> pl.DataFrame:
     if is_pandas(reference):
         return _from_columns({str(name): list(cells) for name, cells in reference.items()})
     if isinstance(reference, Mapping):
+        if {"id", "name"} & {column_key(str(key)) for key, v in reference.items() if is_list(v)}:
+            return _from_columns({str(name): list(cells) for name, cells in reference.items()})
         return _from_columns({"id": list(reference), "name": list(reference.values())})
     if not isinstance(reference, Iterable) or isinstance(reference, bytes):
         raise KblinkError(
             f"Give a file, a frame or a list as the reference, not {type(reference).__name__}."
         )
-    rows = [row if isinstance(row, Mapping) else {"name": row} for row in reference]
+    rows = list(map(_as_row, reference))
     keys = dict.fromkeys(key for row in rows for key in row) or ["name"]
     return _from_columns({str(key): [row.get(key) for row in rows] for key in keys})
+
+
+def _as_row(row: Any) -> Mapping[Any, Any]:
+    """A name, an id with a name, or a dict of columns."""
+    if isinstance(row, Mapping):
+        return row
+    cells = list(row) if is_list(row) else [row]
+    if len(cells) not in (1, 2):
+        raise KblinkError(
+            f"A row of the reference is a name, or an id and a name, not {row!r:.80}."
+        )
+    return dict(zip(["id", "name"][-len(cells) :], cells, strict=True))
 
 
 def _from_columns(columns: Mapping[str, list[Any]]) -> pl.DataFrame:

@@ -46,4 +46,10 @@ def _create(
     with suppress(duckdb.InvalidInputException):  # There is none of that name yet.
         connection.remove_function(name)
     (returned,) = connection.from_arrow(pa.table({"value": pa.array([], kind)})).types
-    connection.create_function(name, function, ["VARCHAR"], returned, type="arrow")  # type: ignore[call-overload]
+    try:
+        connection.create_function(name, function, ["VARCHAR"], returned, type="arrow")  # type: ignore[call-overload]
+    except duckdb.CatalogException:
+        raise KblinkError(
+            f"This database has {name} already, perhaps from another connection. Use that "
+            "function, close that connection, or give another prefix."
+        ) from None

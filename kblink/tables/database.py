@@ -29,7 +29,7 @@ def read_database(
         tables = _tables(connection)
         wanted = wanted or _default_table(tables, expect, path)
         relation = with_text_for(_relation(connection, tables, wanted, path), NOT_IN_POLARS)
-        reader = relation.to_arrow_reader(size)
+        reader = _with_text_for_endless_dates(relation).to_arrow_reader(size)
         is_empty = True
         for batch in reader:
             is_empty = False
@@ -49,14 +49,23 @@ def tables_of(path: Path, expect: Sequence[str]) -> tuple[list[str], str]:
 
 def with_text_for(relation: "DuckDBPyRelation", types: str) -> "DuckDBPyRelation":
     """The relation with DuckDB's own text for each column whose type has this pattern."""
+    return _with_text(relation, [bool(re.search(types, str(kind))) for kind in relation.types])
+
+
+def _with_text_for_endless_dates(relation: "DuckDBPyRelation") -> "DuckDBPyRelation":
+    is_date = [bool(re.fullmatch(r"DATE|TIMESTAMP[\w ]*", str(kind))) for kind in relation.types]
+    if not any(is_date):
+        return relation
+    tests = (f"bool_or(isinf(#{at}))" if date else "false" for at, date in enumerate(is_date, 1))
+    return _with_text(relation, relation.aggregate(", ".join(tests)).fetchall()[0])
+
+
+def _with_text(relation: "DuckDBPyRelation", as_text: Sequence[bool]) -> "DuckDBPyRelation":
     from duckdb import SQLExpression
 
-    columns = enumerate(zip(relation.columns, relation.types, strict=True), 1)
+    columns = enumerate(zip(relation.columns, as_text, strict=True), 1)
     return relation.select(
-        *(
-            SQLExpression(f"#{at}" + "::VARCHAR" * bool(re.search(types, str(kind)))).alias(name)
-            for at, (name, kind) in columns
-        )
+        *(SQLExpression(f"#{at}" + "::VARCHAR" * bool(cast)).alias(n) for at, (n, cast) in columns)
     )
 
 

@@ -36,7 +36,7 @@ class Service:
         return recorded
 
     def undo(self, opened: OpenRelease, decided_at: str, author: str) -> None:
-        undo_decisions(opened.answerer, decided_at, author, "an undo in the review app")
+        undo_decisions(opened.answerer, decided_at, author)
         self._refresh_soon()
 
     def close(self) -> None:

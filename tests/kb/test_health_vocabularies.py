@@ -64,14 +64,16 @@ def test_usagi_is_read_and_a_concept_map_is_written(place, samples):
         "sourceCode,sourceName,mappingStatus,equivalence,conceptId,mappingType",
         "A,sore bonce,APPROVED,EQUAL,12,MAPS_TO",
         "B,burning up,UNCHECKED,UNREVIEWED,13,MAPS_TO",
+        "D,burning up,APPROVED,EQUAL,12,MAPS_TO",
+        "D,burning up,APPROVED,EQUAL,13,MAPS_TO",
         "C,parking fine,APPROVED,UNMATCHED,0,MAPS_TO",
     ]
     options = "--labels", place.write("usagi.csv", "\n".join(rows)), "--task=map", "--profile=fast"
     place.run("add", "omop", samples / "omop", "--domain", "Condition", *options)
     place.run("build")
     place.run("review", "omop", place.write("decided.csv", "text,entity_id\nwidget,NIL\n"))
-    texts = "sore bonce", "Cephalgia unspecified", "burning up", "widget", "no fever"
-    codes = pl.DataFrame({"source_code": ["01", "02", "03", "04", "05"], "text": texts})
+    texts = "sore bonce", "Cephalgia unspecified", "burning up", "widget", "history of fever"
+    codes = pl.DataFrame({"source_code": ["01", "02", "03", " ", "05"], "text": texts})
     codes.write_csv(given := place.root / "codes.csv")
     place.run(
         "map", "omop", "--input", given, "--output", out := place.root / "SOURCE_TO_CONCEPT_MAP.csv"
@@ -79,7 +81,7 @@ def test_usagi_is_read_and_a_concept_map_is_written(place, samples):
     assert out.read_text(encoding="utf-8-sig").splitlines()[1:] == [
         "01,0,kblink,sore bonce,12,SNOMED,1970-01-01,2099-12-31,",
         "02,0,kblink,Cephalgia unspecified,12,SNOMED,1970-01-01,2099-12-31,",
-        "04,0,kblink,widget,0,None,1970-01-01,2099-12-31,",
+        "widget,0,kblink,widget,0,None,1970-01-01,2099-12-31,",
     ]
 
 

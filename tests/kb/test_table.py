@@ -116,3 +116,8 @@ def test_a_popularity_with_either_decimal_mark(write, cells, expected):
             read_kb([path])
     else:
         assert read_kb([path]).kb.entities["popularity"].to_list() == expected
+
+
+def test_another_programs_database_in_a_folder_is_passed_over(write):
+    write("kb/Thumbs.db", b"SQLite format 3\0")
+    assert len(read_kb([write("kb/a.csv", "id,name\n1,Saw\n").parent]).kb.entities) == 1

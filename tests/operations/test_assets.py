@@ -64,6 +64,8 @@ def test_a_run_says_where_its_answers_are_and_a_retry_stores_nothing_twice(shop)
     )
     assert shown["accept"] == 2 and shown["preview"].records[0].data["text"] == "oak table"
     assert shown["review app"].endswith(f"/#/shop/batch/{shown['batch'].split()[-1]}")
+    max(shop.root.glob("kbs/shop/mappings/*.parquet")).write_bytes(b"damaged")
+    assert metadata(run(shop, "map_shop", **config))["mappings"]["rows"] == 3
 
 
 def test_an_inbox_file_is_answered_into_the_outbox(shop):

@@ -110,3 +110,30 @@ def test_relations_join_with_the_tables_of_their_connection(kb, clinic):
         assert joined.select("id, match_id").fetchall() == [(1, "AIL:40"), (2, "AIL:21")]
         second.create("kept")
         assert connection.sql("SELECT match_id FROM kept").fetchall() == [("AIL:11",)]
+
+
+def test_a_relation_keeps_the_types_that_arrow_lacks(kb):
+    others = "uuid() AS u, 'a'::ENUM('a') AS e, '01:00:00+02'::TIMETZ AS t, to_months(1) AS i"
+    connection = duckdb.connect()
+    given = connection.execute(f"CREATE TABLE t AS SELECT 'fever' AS text, {others}").table("t")
+    for answered in (kb.map(given), kb.link(given)):
+        assert answered.types[:5] == given.types
+        assert not answered.select("text, u, e, t, i").except_(given).fetchall()
+
+
+def test_link_takes_the_arrow_views_of_polars(kb):
+    table = pa.table(pl.DataFrame({"text": ["none", "fever and insomnia"], "tags": [["a"], ["b"]]}))
+    assert kb.link(table)["tags"].to_pylist() == [["b"], ["b"]]
+
+
+def test_a_date_without_end_stays_text(copied, tmp_path):
+    duckdb.connect(path := tmp_path / "open.duckdb").close()
+    query = "SELECT 'fever' AS text, 'infinity'::DATE AS valid_to, DATE '2020-01-02' AS valid_from"
+    printed = copied.run("map", "ail", "--input", path, "--query", query).stdout
+    assert "fever,infinity,2020-01-02,AIL:40" in printed
+
+
+def test_a_function_of_another_connection_is_not_replaced(kb):
+    kb.register(connection := duckdb.connect())
+    with pytest.raises(KblinkError, match="another prefix"):
+        kb.register(connection.cursor())

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import kblink
@@ -51,8 +52,12 @@ def test_an_export_answers_alone_as_its_workspace_does(profile, copied, tmp_path
         budget = "--set=adaptation.max_tokens=500", "--set=ms_lstm.max_steps=5"
         copied.run("add", "ail", "--profile", profile, *budget)
         copied.run("build", "--force")
+    else:
+        dev = copied.write("dev.csv", "text,start,end,entity_id\nQuagga has a fever,13,18,AIL:40\n")
+        copied.run("add", "ail", "--dev", dev)
+        copied.run("build")
     copied.run("review", "ail", copied.write("decided.csv", "text,entity_id\nsore bonce,AIL:21\n"))
-    copied.run("map", "ail", "--input", copied.write("private.txt", "fever"))
+    copied.run("map", "ail", "--input", copied.write("private.txt", "Quagga"))
     copied.run("export", "ail", file := tmp_path / "ail.kblink")
     kb = copied.open()
     expected = json.loads(json.dumps([kb.map(TEXTS), kb.link(TEXTS)], default=asdict))
@@ -66,7 +71,12 @@ def test_an_export_answers_alone_as_its_workspace_does(profile, copied, tmp_path
         json.dumps(expected), parse_float=rounded
     )
     assert "decided by" in expected[0][0]["match_evidence"]
-    assert not [name for name in zipfile.ZipFile(file).namelist() if "mappings" in name]
+    with zipfile.ZipFile(file) as archive:
+        for name in archive.namelist():
+            content = archive.read(name)
+            if name.endswith(".parquet"):
+                content = pl.read_parquet(content).write_ndjson().encode()
+            assert b"Quagga" not in content, name
 
 
 def rounded(number):

@@ -39,8 +39,10 @@ def test_a_kb_file_gives_the_engines_answers_and_leaves_nothing(tmp_path, monkey
         pl.DataFrame(FRUIT).to_arrow(),
         dict(zip([7, 8, 9], FRUIT["name"], strict=True)),
         pl.DataFrame(FRUIT).to_dicts(),
+        pl.DataFrame(FRUIT).rows(),
+        FRUIT,
     ],
-    ids=["polars", "pandas", "arrow", "dict", "rows"],
+    ids=["polars", "pandas", "arrow", "dict", "rows", "pairs", "columns"],
 )
 def test_a_reference_is_any_table(reference):
     assert kblink.match("apples, granny smith", reference).match_ranking[0]["id"] == "8"
@@ -60,8 +62,9 @@ def test_the_command_pairs_columns_and_keeps_its_inputs(tmp_path):
     match(orders, reference, "--output", output, *columns)
     assert pl.read_excel(output)["Item", "match_id"].rows() == [("stainless kettle", "P04")]
     (names := tmp_path / "names.csv").write_text("name\nkettle\n")
-    with pytest.raises(kblink.KblinkError, match="reference"):
-        match(orders, names, "--column=item", "--output", names)
+    for reference in (names, tmp_path):
+        with pytest.raises(kblink.KblinkError, match="is the reference"):
+            match(orders, reference, "--column=item", "--output", names)
     assert names.read_text() == "name\nkettle\n"
 
 

@@ -17,7 +17,7 @@ def measured(protocol, right):
 def test_the_report_opens_with_the_figures_closest_to_real_use():
     metrics = measured("held-out", 0.4) + measured("test", 0.8)
     mapping, linking = findings(metrics, ["map", "link"], 0.95)
-    assert "200 labels in your test file" in mapping.accuracy
+    assert "labels in your test file (200)" in mapping.accuracy
     assert "80% (likely 74% to 85%)" in mapping.accuracy
     assert "50% of its answers there as accept, and 95% (likely 89% to 98%)" in mapping.accepted
     assert "Nothing could be measured" in linking.accuracy

@@ -112,16 +112,14 @@ def test_an_undo_restores_the_records_before_it_in_every_spelling(copied):
     copied.run("review", "ail", copied.write("old.csv", "text,entity_id\nzzz,AIL:80\nZzz,AIL:80\n"))
     queue = queue_of(copied, ["zzz", "qqq"])
     in_force = queue.answerer.decisions().in_force
-    before = {
-        subject: record._replace(author="", decided_at="") for subject, record in in_force.items()
-    }
+    before = {subject: record._replace(decided_at="") for subject, record in in_force.items()}
     times = [decide(queue, "zzz", ids, comment="later") for ids in (["AIL:11"], [])]
-    with pytest.raises(KblinkError, match="a has since changed the decision"):
-        undo_decisions(queue.answerer, times[0], "b", "test")
+    with pytest.raises(KblinkError, match="a has since decided"):
+        undo_decisions(queue.answerer, times[0], "b")
     for time in [decide(queue, "qqq", []), *reversed(times)]:
-        undo_decisions(queue.answerer, time, "b", "test")
+        undo_decisions(queue.answerer, time, "b")
     queue.follow()
-    assert {s: r._replace(author="", decided_at="") for s, r in in_force.items()} == before
+    assert {s: r._replace(decided_at="") for s, r in in_force.items()} == before
     assert listed(queue) == ["qqq"]
 
 

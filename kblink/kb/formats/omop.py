@@ -54,6 +54,8 @@ def read(files: Sequence[SourceFile], builder: Builder) -> None:
         )
         languages |= {i: BY_NAME[name.split()[0]] for i, name, *_ in spoken.iter_rows()}
         batches.append(batch.filter(is_chosen).with_columns(active=is_answer))
+    if not batches:
+        raise KblinkError(f"The CONCEPT table of {files[0].path.parent} has no rows. Get it again.")
     require_present(options.vocabularies, (vocabulary for vocabulary, _ in present), "vocabulary")
     require_present(options.domains, (domain for _, domain in present), "domain")
     chosen = pl.concat(batches)

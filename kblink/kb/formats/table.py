@@ -27,6 +27,8 @@ _SUFFIXES = {".csv", ".tsv", ".tab", ".jsonl", ".ndjson", *TYPED}
 
 
 def recognises(file: SourceFile) -> bool:
+    if file.suffix == ".db":  # Many programs leave such files in a folder.
+        return "DUCK" in file.head[:12]
     if file.suffix in _SUFFIXES:
         return True
     return any(

@@ -21,7 +21,7 @@ def recognises(path: Path, head: list[str]) -> bool:
 
 
 def read(path: Path, encoding: str, entities: Entities) -> Iterator[Annotation]:
-    """A source code with several targets has a row for each."""
+    """A code with several targets means all of them, which a label cannot say: it gets none."""
     targets: dict[tuple[str, str], list[str]] = {}
     for cells in read_table(path, expect=(*_TEXTS, *_TARGETS), encoding=encoding).iter_rows(
         named=True
@@ -39,4 +39,4 @@ def read(path: Path, encoding: str, entities: Entities) -> Iterator[Annotation]:
             is_unmatched = target in ("", "0") or row.get("equivalence", "").upper() == "UNMATCHED"
             ids += [NIL] * ("mappingstatus" in row) if is_unmatched else [target.removesuffix(".0")]
     for (_, text), ids in targets.items():
-        yield Annotation(text, ids)
+        yield Annotation(text, ids if len(set(ids)) == 1 else [])
