@@ -30,11 +30,11 @@ _ROWS, _STEPS = 100_000, 300
 _TIMED = """([key, value, selector]) => new Promise((resolve) => {
     const start = performance.now();
     const observer = new MutationObserver(() => {
-        if (document.querySelector("[aria-busy]")) return;
+        if (document.querySelector("main[aria-busy]")) return;
         observer.disconnect();
         requestAnimationFrame(() => resolve(performance.now() - start));
     });
-    observer.observe(document.querySelector(selector), {childList: true});
+    observer.observe(document.querySelector(selector), {childList: true, attributes: true});
     const input = document.querySelector(".browser input");
     if (key) document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
     else (input.value = value), input.dispatchEvent(new Event("input"));
@@ -126,7 +126,7 @@ def review(workspace: Path) -> dict[str, Any]:
         page.wait_for_selector(".browser .entities")
         opening = time.monotonic() - start
         keys = ["1", "2", "1", "n", "3", "s"] * (_STEPS // 6)
-        steps = [page.evaluate(_TIMED, [key, "", ".item"]) for key in keys]
+        steps = [page.evaluate(_TIMED, [key, "", "main"]) for key in keys]
         typed = [text[:n] for text in texts.head(25) for n in range(1, min(len(text), 16) + 1)]
         searches = [page.evaluate(_TIMED, ["", text, ".results"]) for text in typed]
     return {
