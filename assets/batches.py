@@ -1,6 +1,7 @@
 """Batch runs: files of texts, answered into the warehouse."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import dagster as dg
 import polars as pl
 from pydantic import Field
 
+from kblink.assets.checks import check_spec
 from kblink.assets.reporting import failing_clearly, progress_log, table
 from kblink.errors import KblinkError
 from kblink.resources.keys import ResourceKeys
@@ -25,9 +27,9 @@ _ROWS_SHOWN = 10
 
 class Batch(dg.Config):
     files: list[str] = Field([], description="Tables of texts, relative to the workspace.")
-    column: str | None = Field(None, description="The column that holds the text.")
+    column: str | None = Field("", description="The column that holds the text, if not `text`.")
     sheet: str | None = Field(
-        None, description="The sheet of an XLSX file, or the table or query of a DuckDB file."
+        "", description="The sheet of an XLSX file, or the table or query of a DuckDB file."
     )
     encoding: str = Field("utf-8", description="The encoding of a text file, such as cp1252.")
     attributes: dict[str, str] = Field(
@@ -49,9 +51,7 @@ def batch_asset(kb: str, task: Task, keys: ResourceKeys) -> dg.AssetsDefinition:
     @dg.multi_asset(
         name=key.to_python_identifier(),
         specs=[spec],
-        check_specs=[
-            dg.AssetCheckSpec(name, asset=key) for name in ("no_row_refused", "candidates_current")
-        ],
+        check_specs=[check_spec(name, key) for name in ("no_row_refused", "candidates_current")],
         can_subset=True,
         required_resource_keys={keys.workspace},
     )
@@ -59,9 +59,10 @@ def batch_asset(kb: str, task: Task, keys: ResourceKeys) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext, config: Batch
     ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         if not config.files or key not in context.selected_asset_keys:
-            context.log.info(
-                "No file was named under `files` in the launchpad, so none is answered."
-            )
+            how = "Choose Open launchpad, beside Materialize, and name some under `files`."
+            if not config.files and context.job_name == f"{task}_{kb}":
+                raise dg.Failure(f"No file was named. {how}", allow_retries=False)
+            context.log.warning(f"No file is answered, as none was named. {how}")
             return
         from kblink.engine.answerer import Answerer
         from kblink.review.runs import answer_once
@@ -71,13 +72,14 @@ def batch_asset(kb: str, task: Task, keys: ResourceKeys) -> dg.AssetsDefinition:
         progress = progress_log(context, key.to_user_string())
         with failing_clearly():
             opened = keys.open(context)
-            live, reading = Answerer(opened, kb), (config.column, config.sheet, config.encoding)
+            live = Answerer(opened, kb)
+            reading = config.column or None, config.sheet or None, config.encoding
             for file in config.files:
                 try:
                     source = Source(opened.path(file), *reading, config.attributes)
                     answered.append(answer_once(live, task, source, progress))
                 except KblinkError as error:
-                    failures.append(f"{file} was not answered: {error}")
+                    failures.append(f"{file} was not answered: {_for_the_launchpad(str(error))}")
             warehouse.refresh(opened)
         if answered:
             yield dg.MaterializeResult(asset_key=key, metadata=_metadata(answered, live.release))
@@ -91,20 +93,28 @@ def batch_asset(kb: str, task: Task, keys: ResourceKeys) -> dg.AssetsDefinition:
     return batch
 
 
+def _for_the_launchpad(message: str) -> str:
+    named = message.replace("--table", "--sheet")
+    return re.sub(r"(?<= )--(column|sheet|encoding)\b", r"the launchpad's `\1`", named)
+
+
 def _metadata(answered: Sequence["AnsweredFile"], release: str) -> dict[str, Any]:
-    """What was stored, and the ways to it. The link and the preview are of the last file."""
+    """What was stored, and the ways to it. For several files, the link is to the list of all."""
     statuses, last = sum((each.statuses for each in answered), Counter[str]()), answered[-1].batch
     kb, address = last.store.kb, os.environ.get(_REVIEW_APP, _USUAL_ADDRESS).rstrip("/")
+    page = f"{address}/#/{kb}/" + f"batch/{last.id}" * (len(answered) == 1)
     times = ", ".join(f"'{each.batch.created_at}'" for each in answered)
     query = f'SELECT * FROM "{kb}".{KINDS[last.task]} WHERE created_at IN ({times})'
     shown = "text" if last.task == "map" else "mention", "^match_(id|name|confidence|status)$"
-    first = pl.scan_parquet(last.path, glob=False).head(_ROWS_SHOWN).select(shown).collect()
+    rows = (pl.scan_parquet(each.batch.path, glob=False) for each in answered[:_ROWS_SHOWN])
+    name, share = pl.col("input").str.extract("([^/]*)$"), max(1, _ROWS_SHOWN // len(answered))
+    first = pl.concat(each.head(share).select(name, *shown).collect() for each in rows)
     metadata = {
         "batch": ", ".join(each.batch.id for each in answered),
         "release": release,
         "rows": statuses.total(),
         **statuses,
-        "review app": dg.MetadataValue.url(f"{address}/#/{kb}/batch/{last.id}"),
+        "review app": dg.MetadataValue.url(page),
         "query": query,
     }
     if outbox := answered[-1].outbox:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
+from kblink.assets.checks import check_spec
 from kblink.assets.reporting import Context, failing_clearly, progress_log
 from kblink.assets.tags import FORCED, UNATTENDED
 from kblink.operations.promotion import Build, check_gate, promote
@@ -51,7 +52,7 @@ def release_asset(kb: str, built: Sequence[str], keys: ResourceKeys) -> dg.Asset
         deps=[dg.AssetKey([kb, "report"])],
         group_name=kb,
         kinds={"duckdb"},
-        check_specs=[dg.AssetCheckSpec("in_warehouse", asset=key)],
+        check_specs=[check_spec("in_warehouse", key)],
         required_resource_keys={keys.workspace},
     )
     def release(context: dg.AssetExecutionContext) -> dg.MaterializeResult:

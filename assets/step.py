@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from kblink.assets.checks import check_spec
 from kblink.assets.reporting import failing_clearly, progress_log, result
 from kblink.errors import KblinkError
 from kblink.resources.keys import ResourceKeys
@@ -100,7 +101,7 @@ def step_assets(
             )
             for name in spec.assets
         ],
-        check_specs=[dg.AssetCheckSpec(name, asset=check_key) for name in spec.checks],
+        check_specs=[check_spec(name, check_key) for name in spec.checks],
         can_subset=True,
         required_resource_keys={keys.workspace, keys.compute},
         pool=keys.pool if spec.trains else None,

@@ -142,9 +142,11 @@ def _was_interrupted(run: dg.DagsterRun) -> bool:
 
 
 def _has_failed(instance: dg.DagsterInstance, kb: str) -> bool:
-    """Whether the KB's latest build failed."""
-    runs = instance.get_runs(dg.RunsFilter(job_name=job_name(kb)), limit=1)
-    return any(run.status == dg.DagsterRunStatus.FAILURE for run in runs)
+    """Whether the latest run that was to release the KB failed, whichever its job."""
+    key = dg.AssetKey([kb, "release"])
+    planned = instance.event_log_storage.get_latest_planned_materialization_info(key)
+    run = instance.get_run_by_id(planned.run_id) if planned else None
+    return run is not None and run.status == dg.DagsterRunStatus.FAILURE
 
 
 def _running(instance: dg.DagsterInstance, workspace: Workspace, jobs: list) -> int:

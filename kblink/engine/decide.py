@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kblink.kb.entities import Entities
 from kblink.results import Assertion, Match, Part, Ranked, Status
 
+LABELLED_NIL = "labelled as not in the KB"
 _DIGITS = 4
 # Below this confidence, an answer that is also less likely than NIL is not worth a person's time.
 _LEAST_CONFIDENCE = 0.03
@@ -171,9 +172,9 @@ def _status(found: Prediction) -> tuple[Status, float, Sequence[str]]:
             return (
                 "review",
                 found.confidence / 2,
-                [*found.evidence, "but labelled as not in the KB"],
+                [*found.evidence, f"but {LABELLED_NIL}"],
             )
-        return "none", 0.0, ["labelled as not in the KB"]
+        return "none", 0.0, [LABELLED_NIL]
     is_hopeless = found.confidence < _LEAST_CONFIDENCE and found.nil_probability > 0.5
     if is_hopeless or found.is_absent:
         return "none", found.confidence, [found.retirement or "no entity is close enough"]

@@ -54,9 +54,9 @@ def findings(metrics: Sequence[Metric], tasks: Sequence[str], precision: float) 
         if coverage and worth:
             accepted = (
                 f"It marks {_percent(coverage.value)} of its answers there as accept, and "
-                f"{_share(worth)} of those are right. The aim is {precision:.0%}."
+                f"{_share(worth)} of those are right, against an aim of {precision:.0%}."
             )
-            accepted += " The others are for a person to check." * (coverage.value < 1)
+            accepted += " A person should check the unmarked ones." * (coverage.value < 1)
         found.append(Finding(title, accuracy, accepted))
     return found
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from kblink.engine.decide import LABELLED_NIL
 from kblink.engine.review_reasons import (
     ATTRIBUTE_DIFFERS,
     NO_WORD,
@@ -24,7 +25,7 @@ _IN_EVIDENCE = {
     "May be more general": ["more general than this entity", "its siblings are close"],
     "No word matches": [NO_WORD, "only its initials match", "the text has no letters"],
     "Names a retired entity": ["retired with no replacement"],
-    "Decided or labelled otherwise": [DECIDED_BY, "an earlier decision", "labelled as not in"],
+    "Decided or labelled otherwise": [DECIDED_BY, "an earlier decision", LABELLED_NIL],
 }
 _SEVERAL, _NOT_AFFIRMED = "Several concepts", "Denied, doubted or about a relative"
 _NOTHING_FITS, _UNSURE = "Nothing fits well", "Low confidence"

@@ -17,6 +17,8 @@ from kblink.tables.write import EXTENSIONS
 from kblink.workspace.batches import KINDS, sound_batches
 from kblink.workspace.files import digest, file_digests
 
+_NEEDS = "The inbox takes no options: it needs UTF-8, and a column `text` or only one column."
+
 
 class AnsweredFile(NamedTuple):
     batch: Batch
@@ -43,7 +45,7 @@ def answer_once(
         write_reviewed(workspace, answerer.record, answered.batch, {}, output)
     except KblinkError as error:
         with replacing(note) as draft:
-            draft.write_text(f"{error}\n", encoding="utf-8", errors="replace")
+            draft.write_text(f"{error}\n{_NEEDS}\n", encoding="utf-8", errors="replace")
         raise
     note.unlink(missing_ok=True)
     return answered._replace(outbox=output)

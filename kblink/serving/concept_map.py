@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from kblink.engine.decide import LABELLED_NIL
 from kblink.errors import KblinkError
 from kblink.kb.entities import Entities
 from kblink.kb.formats.omop import VOCABULARY_TYPE
@@ -40,9 +41,8 @@ def concept_map(output: pl.DataFrame, answers: pl.DataFrame, entities: Entities)
     ).with_columns(source_code=pl.coalesce(code.str.strip_chars().replace("", None), pl.lit(text)))
     rows = rows.filter(code != "")
     parts = pl.col("match_parts").list.filter(pl.element().struct["assertion"] == "affirmed")
-    is_absent = (pl.col("match_status") == "none") & pl.col("match_evidence").str.starts_with(
-        DECIDED_BY
-    )
+    is_said = pl.col("match_evidence").str.contains(f"^({DECIDED_BY}|{LABELLED_NIL})")
+    is_absent = (pl.col("match_status") == "none") & is_said
     settled = rows.filter(
         is_absent | ((pl.col("match_status") == "accept") & (parts.list.len() > 0))
     )

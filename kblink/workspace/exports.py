@@ -44,7 +44,7 @@ def write_export(
         for review in reviews:
             archive.write(review, f"decisions/{kb}/{review.name}")
         for folder, paths in files.items():
-            progress(f"writing {places[folder]}")
+            progress(f"exporting {kb}: {Path(places[folder]).name}")
             for path in paths:
                 archive.write(path, f"kbs/{kb}/{places[folder]}/{path.relative_to(folder)}")
 

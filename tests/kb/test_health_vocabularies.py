@@ -72,8 +72,15 @@ def test_usagi_is_read_and_a_concept_map_is_written(place, samples):
     place.run("add", "omop", samples / "omop", "--domain", "Condition", *options)
     place.run("build")
     place.run("review", "omop", place.write("decided.csv", "text,entity_id\nwidget,NIL\n"))
-    texts = "sore bonce", "Cephalgia unspecified", "burning up", "widget", "history of fever"
-    codes = pl.DataFrame({"source_code": ["01", "02", "03", " ", "05"], "text": texts})
+    texts = (
+        "sore bonce",
+        "Cephalgia unspecified",
+        "burning up",
+        "widget",
+        "history of fever",
+        "parking fine",
+    )
+    codes = pl.DataFrame({"source_code": ["01", "02", "03", " ", "05", "06"], "text": texts})
     codes.write_csv(given := place.root / "codes.csv")
     place.run(
         "map", "omop", "--input", given, "--output", out := place.root / "SOURCE_TO_CONCEPT_MAP.csv"
@@ -82,6 +89,7 @@ def test_usagi_is_read_and_a_concept_map_is_written(place, samples):
         "01,0,kblink,sore bonce,12,SNOMED,1970-01-01,2099-12-31,",
         "02,0,kblink,Cephalgia unspecified,12,SNOMED,1970-01-01,2099-12-31,",
         "widget,0,kblink,widget,0,None,1970-01-01,2099-12-31,",
+        "06,0,kblink,parking fine,0,None,1970-01-01,2099-12-31,",
     ]
 
 

@@ -62,8 +62,9 @@ def test_a_run_says_where_its_answers_are_and_a_retry_stores_nothing_twice(shop)
     assert (
         len(shop.sql(shown["query"])) == len(shop.sql("FROM shop.mappings")) == shown["rows"] == 3
     )
-    assert shown["accept"] == 2 and shown["preview"].records[0].data["text"] == "oak table"
-    assert shown["review app"].endswith(f"/#/shop/batch/{shown['batch'].split()[-1]}")
+    previewed = [(row.data["input"], row.data["text"]) for row in shown["preview"].records]
+    assert previewed == [("a.csv", "oak chair"), ("a.csv", "café"), ("b.csv", "oak table")]
+    assert shown["accept"] == 2 and shown["review app"].endswith("/#/shop/")
     max(shop.root.glob("kbs/shop/mappings/*.parquet")).write_bytes(b"damaged")
     assert metadata(run(shop, "map_shop", **config))["mappings"]["rows"] == 3
 
@@ -71,10 +72,14 @@ def test_a_run_says_where_its_answers_are_and_a_retry_stores_nothing_twice(shop)
 def test_an_inbox_file_is_answered_into_the_outbox(shop):
     (shop.root / "inbox/shop").mkdir(parents=True, exist_ok=True)
     shop.write("inbox/shop/may.csv", "n,item\n1,oak chair\n")
-    run(shop, "map_shop", files=["inbox/shop/may.csv"])
+    assert "Open launchpad" in failure(run(shop, "map_shop"))
+    assert "the launchpad's `column`" in failure(
+        run(shop, "map_shop", files=["inbox/shop/may.csv"])
+    )
     assert "no column 'text'" in (shop.root / "outbox/shop/may.csv.error.txt").read_text()
     shop.write("inbox/shop/may.csv", "n,text\n1,oak chair\n")
-    run(shop, "map_shop", files=["inbox/shop/may.csv"])
+    shown = metadata(run(shop, "map_shop", files=["inbox/shop/may.csv"]))["mappings"]
+    assert shown["review app"].endswith(f"/#/shop/batch/{shown['batch']}")
     (answers,) = (shop.root / "outbox/shop").iterdir()
     assert pl.read_csv(answers.read_bytes())["n", "match_id"].rows() == [(1, "G:000")]
 

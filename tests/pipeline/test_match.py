@@ -21,6 +21,13 @@ def match(*arguments):
     return CliRunner().invoke(app, ["match", *map(str, arguments)], catch_exceptions=False)
 
 
+def test_the_readmes_first_example_prints_what_it_says(capsys):
+    code = (FIXTURES.parents[1] / "README.md").read_text().split("```")[1].removeprefix("python")
+    exec(code)
+    said = [line.removeprefix("# ") for line in code.splitlines() if line.startswith("# ")]
+    assert capsys.readouterr().out.splitlines() == said and len(said) == 3
+
+
 def test_a_kb_file_gives_the_engines_answers_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     texts = ["pyrexia x3 days", "insomnai", "ASD", "no headache", "parking ticket"]

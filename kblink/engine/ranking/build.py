@@ -71,7 +71,7 @@ def build_mapper(step: Step) -> Summary:
     threshold = model.calibrations[HYBRID].threshold
     facts = {
         "channels": ", ".join(model.channels),
-        "trained on": " and ".join(trained_on) or "no examples, so it has the default weights",
+        "trained on": " and ".join(trained_on) or "nothing: there are too few examples",
         "calibrated on": basis,
         "accepts from": round(threshold, 4),
         "says none from": round(model.nil_threshold, 4),
