@@ -99,6 +99,8 @@ class Entities:
 
         It may be written as an IRI or a CURIE, as `HP_0100785`, or without its prefix.
         """
+        if written in self.number:
+            return written
         is_iri = "://" in written
         local = unquote(re.split("[/#]", written)[-1]) if is_iri else _MESH_PREFIX.sub("", written)
         spellings = (written, compact(written), local, local.replace("_", ":", 1))
