@@ -34,7 +34,7 @@ class Walks(Section):
     """Nodes in a walk."""
     per_node: PositiveInt = 10
     """Walks that start at each node."""
-    max_tokens: NonNegativeInt = 12_000_000
+    max_tokens: NonNegativeInt = 45_000_000
     """A budget: a large graph gets fewer walks for each node, but at least 2. 0 is no limit."""
 
 
@@ -43,16 +43,16 @@ class Skipgram(Section):
 
     dimensions: PositiveInt = 150
     """The size of an entity vector."""
-    window: PositiveInt = 5
+    window: PositiveInt = 9
     """Nodes on each side that a node predicts."""
     negative: PositiveInt = 5
     """Negative samples for each pair."""
-    epochs: PositiveInt = 1
+    epochs: PositiveInt = 3
     """Passes over the walks."""
-    learning_rate: PositiveFloat = 0.05
+    learning_rate: PositiveFloat = 0.035
     """The first step size. It falls to a hundredth of that."""
-    batched: bool = False
-    """Train as a GPU does, with torch, on a CPU too. It gets through many epochs sooner."""
+    batched: bool | None = None
+    """Train with torch, as a GPU does. By default a CPU does so on a long corpus: it is quicker."""
 
 
 class MsLstm(Section):

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+_ONE_PASS = {"skipgram.window": 5, "skipgram.epochs": 1, "skipgram.learning_rate": 0.05}
+
 PROFILES: dict[str, dict[str, Any]] = {
     "fast": {
         "recognition": "loose",
+        "walks.max_tokens": 3_000_000,
+        **_ONE_PASS,
         "ms_lstm.enabled": False,
         "adaptation.enabled": False,
         "linking.pretrained": False,
@@ -18,6 +22,8 @@ PROFILES: dict[str, dict[str, Any]] = {
         "hub_discount": 0.0,
         "walks.lambda": 1.0,
         "walks.max_tokens": 0,
+        **_ONE_PASS,
+        "skipgram.batched": False,
         "ms_lstm.warm_start": False,
         "ms_lstm.max_steps": 0,
         "ms_lstm.word_dropout": 0.0,

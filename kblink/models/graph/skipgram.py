@@ -12,6 +12,9 @@ from kblink.training.warm_start import warm_start
 from kblink.workspace.files import read_parquet
 from kblink.workspace.step import Check, Step, Summary
 
+_BATCHED_FROM_TOKENS = 2_000_000
+"""On fewer, gensim has finished before torch would have made up for its start."""
+
 
 def build_entity_vectors(step: Step) -> Summary:
     if old := warm_start(step, "entity_vectors"):
@@ -23,7 +26,9 @@ def build_entity_vectors(step: Step) -> Summary:
     step = with_walks(step)
     nodes = pl.read_parquet(step.inputs["walks"] / "nodes.parquet", glob=False)
     counts = nodes["count"].to_numpy()
-    if step.settings.skipgram.batched or step.device != "cpu":
+    settings = step.settings.skipgram
+    is_long = counts.sum() * settings.epochs >= _BATCHED_FROM_TOKENS
+    if step.device != "cpu" or (is_long if settings.batched is None else settings.batched):
         vectors, losses = with_torch(step, counts)
     else:
         from kblink.models.graph.skipgram_gensim import train
