@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from kblink.errors import KblinkError
 from kblink.results import Link, Match
 from kblink.system.extras import needing
+from kblink.system.memory import collecting_rarely
 
 if TYPE_CHECKING:
     from kblink.serving.api import KB
@@ -44,8 +45,9 @@ def match(
     `texts` and the result are as for `map`. `reference` is a KB's file, a frame, a list of names,
     or a dict from ids to names. `attributes` are columns that a table of texts shares with it.
     """
-    with needing("the whole of kblink, in place of kblink-answer"):
-        from kblink.serving.untrained import untrained_kb
+    with collecting_rarely():
+        with needing("the whole of kblink, in place of kblink-answer"):
+            from kblink.serving.untrained import untrained_kb
 
-    kb = untrained_kb(reference, id_column, name_column, attributes)
-    return kb.map(texts, column=column, context=context, top=top, under=under)
+        kb = untrained_kb(reference, id_column, name_column, attributes)
+        return kb.map(texts, column=column, context=context, top=top, under=under)

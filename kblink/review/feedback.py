@@ -38,6 +38,8 @@ _NEIGHBOURS, _LEAST_LIKENESS = 100, 0.25
 _KEPT = 3
 """So many entities of a text's neighbours, and of its first guess's corrections, are candidates."""
 _REFIT_GROWTH, _REPLAYED_IN = 1.1, 16
+_RERANKED = 8000
+"""New weights reach so many more texts with each decision, so that no decision waits for all."""
 
 
 class Example(NamedTuple):
@@ -67,6 +69,7 @@ class Feedback:
         self._training: dict[Hashable, tuple[np.ndarray, np.ndarray, int]] = {}
         self._weights, self._fitted_on = np.array([*_WEIGHTS.values()]), 0
         self.best, self.probability = entity[:, 0].copy(), np.zeros(len(texts))
+        self._is_stale = np.zeros(len(texts), dtype=bool)
         self._rank(np.arange(len(texts)))
 
     @property
@@ -88,7 +91,9 @@ class Feedback:
             changed |= self._update(self._add(examples[start : start + size]))
         if len(self._training) >= max(10, self._fitted_on * _REFIT_GROWTH):
             self._fit()
-            changed[:] = True
+            self._is_stale[:] = True
+        changed[np.flatnonzero(self._is_stale)[: _RERANKED * max(1, len(examples))]] = True
+        self._is_stale &= ~changed
         self._rank(np.flatnonzero(changed))
 
     def ranking(self, item: int) -> dict[int, float]:

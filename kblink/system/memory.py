@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 CACHE_SIZE = 2**15
@@ -14,3 +16,14 @@ def collect_rarely() -> None:
     """Collect garbage less often, and not at exit: kblink makes many objects and few cycles."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """As `collect_rarely`, for one call from a program whose own setting must stay."""
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
