@@ -15,7 +15,7 @@ demo: $(VENV)/demo.installed
 	@$(KBLINK) build hpo --force
 	@echo
 	@$(KBLINK) map hpo "can't sleep" "pins and needles" "keeps forgetting things" "shaky hands" \
-		"passed out" "siezures" "parking ticket" "tremor x3 days" "?seizure" "ataxia/nystagmus" "n/a"
+		"passed out" "siezures" "parking ticket" "tremor x3 days" "?seizure" "ataxia/dysarthria" "n/a"
 	@echo
 	@$(KBLINK) link hpo \
 		"She denies headache or tremor. Her mother has migraine. She passed out at work, and her hands shake."

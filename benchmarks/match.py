@@ -59,12 +59,25 @@ def cold_start(folder: Path, data: Path) -> dict[str, Any]:
     (texts := folder / "texts.txt").write_text("\n".join(phrases[:1000]))
     (names := folder / "names.txt").write_text("\n".join(phrases[1000:]))
     for name, reference in {"1,000 names": names, "HPO": data / "kbs/hpo/hp.obo.gz"}.items():
-        times = []
-        for _ in range(4):
-            start = time.monotonic()
-            subprocess.run([sys.executable, "-c", _COLD, texts, reference], check=True)
-            times.append(time.monotonic() - start)
-        seconds[name] = round(float(np.median(times[1:])), 1)
+        command: list[Any] = [
+            "-m",
+            "kblink",
+            "match",
+            texts,
+            reference,
+            "--output",
+            folder / "o.csv",
+        ]
+        for way, arguments in {
+            "Python": ["-c", _COLD, texts, reference],
+            "command": command,
+        }.items():
+            times = []
+            for _ in range(4):
+                start = time.monotonic()
+                subprocess.run([sys.executable, *arguments], check=True)
+                times.append(time.monotonic() - start)
+            seconds[f"{name}, {way}"] = round(float(np.median(times[1:])), 1)
     return seconds
 
 

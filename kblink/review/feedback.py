@@ -38,7 +38,7 @@ _NEIGHBOURS, _LEAST_LIKENESS = 100, 0.25
 _KEPT = 3
 """So many entities of a text's neighbours, and of its first guess's corrections, are candidates."""
 _REFIT_GROWTH, _REPLAYED_IN = 1.1, 16
-_RERANKED = 8000
+_RERANKED = 4000
 """New weights reach so many more texts with each decision, so that no decision waits for all."""
 
 

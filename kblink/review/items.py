@@ -40,7 +40,7 @@ def decision_view(decision: Decision, entities: Entities) -> View:
 def progress_view(queue: Queue) -> View:
     """How much needed a person and how much is left, in distinct texts and in rows."""
     waiting, done = queue.waiting, queue.is_decided & (queue.status != "accept")
-    counts = queue.reasons[waiting].sum(axis=0).tolist()
+    counts = [int(np.count_nonzero(holds & waiting)) for holds in queue.reasons.T]
     return {
         "waiting": {"texts": int(waiting.sum()), "rows": int(queue.rows @ waiting)},
         "done": {"texts": int(done.sum()), "rows": int(queue.rows @ done)},
