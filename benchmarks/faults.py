@@ -26,6 +26,7 @@ import kblink
 from benchmarks.catalogue import catalogue, write_catalogue
 from benchmarks.forked import finish, killed_after
 from kblink.workspace.config import Workspace
+from kblink.workspace.releases import live_release
 
 _SETTINGS = ["walks.per_node=2", "ms_lstm.enabled=true", "ms_lstm.epochs=3", "ms_lstm.hidden=16"]
 # The models are too small to be steady, and a refusal would count here as a failed build.
@@ -110,8 +111,11 @@ class Trials:
 
     def rollback(self) -> bool:
         newest, self.reader.oldest_release = self.reader.oldest_release, 0
-        was_killed = self._attempt("rollback", "shop", f"r{newest - 1}")
-        assert _shop_tables(self.root)[0] == f"r{newest - 1}"
+        # Not the number before: a killed build may have used that for a release that never lived.
+        live = live_release(Workspace.find(self.root).store("shop"))
+        assert live and live.previous
+        was_killed = self._attempt("rollback", "shop", live.previous)
+        assert _shop_tables(self.root)[0] == live.previous
         finish(self.root, "rollback", "shop", f"r{newest}")
         self.reader.oldest_release = newest
         return was_killed

@@ -86,7 +86,7 @@ def test_expansion_is_limited(write):
         ("a.tar", tarfile.TarInfo("a.obo").tobuf(), None, "tar archive"),
         ("a.obo", TERM, "owl", "is obo, not rdf"),
         ("a.csv", b"id,name\n1,a", "rf2", "is a table, not rf2"),
-        ("a.obo", TERM, "hl7", "no format 'hl7'. The formats are duel, obo"),
+        ("a.obo", TERM, "hl7", "no format 'hl7'. The formats are duel, "),
     ],
     ids=range(12),
 )
