@@ -26,12 +26,21 @@ class CudaGraphStep:
 
     def __call__(self, rows: Tensor, width: int) -> Tensor:
         """Train on these rows, cut to this width, and return the loss."""
+        try:
+            return self._run(rows, width)
+        except torch.OutOfMemoryError:
+            self._recorded.clear()
+            raise
+
+    def _run(self, rows: Tensor, width: int) -> Tensor:
         shape = len(rows), width
         with torch.cuda.device_of(rows):
             # The libraries set themselves up in a shape's first step, which cannot be recorded.
             if self._can_record and shape in self._seen and shape not in self._recorded:
                 try:
                     self._recorded[shape] = self._record(rows, width)
+                except torch.OutOfMemoryError:  # A smaller batch may still be recorded.
+                    raise
                 except Exception as error:  # A fault of the step itself shows again below.
                     warn_of_fallback("recording a CUDA graph", error)
                     self._can_record, self._recorded = False, {}
