@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import dagster as dg
 
 from kblink.assets.reporting import failing_clearly, progress_log
 from kblink.assets.step import Compute, StepSpec, step
 from kblink.assets.tags import UNATTENDED
+from kblink.kb.wikitext import Split
 from kblink.resources.keys import ResourceKeys
 from kblink.settings import Settings
 from kblink.workspace.config import Workspace
@@ -101,7 +102,7 @@ def tables(step: Step) -> Summary:
     return build_tables(step)
 
 
-def _labelled(step: Step, split: Literal["labels", "dev", "test"]) -> Summary:
+def _labelled(step: Step, split: Split) -> Summary:
     from kblink.operations.labels import build_labels
 
     return build_labels(step, split)

@@ -36,9 +36,8 @@ class Conflict(KblinkError):
         """The latest record, by the position of the proposal that it stands against."""
 
 
-def latest_record(answerer: Answerer, query: Query) -> Decision | None:
+def latest_record(answerer: Answerer, query: Query, decisions: Decisions) -> Decision | None:
     """The latest record on a subject in any spelling, or a later one that covers it."""
-    decisions = answerer.decisions()
     records = [*decisions.history(query)[-1:], answerer.decision_on(query, decisions)]
     return max(filter(None, records), key=lambda record: record.decided_at, default=None)
 
@@ -55,7 +54,7 @@ def record_decisions(
         unseen = {
             at: latest
             for at, (proposal, decision) in enumerate(zip(proposals, asked, strict=True))
-            if (latest := latest_record(answerer, proposal.query))
+            if (latest := latest_record(answerer, proposal.query, decisions))
             and latest.decided_at != proposal.replaces
             and _is_opposed(latest, decision)
         }

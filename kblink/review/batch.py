@@ -119,9 +119,11 @@ def overview(store: Store, task: Task, batch_id: str) -> dict[str, Any]:
         )
     except (pl.exceptions.PolarsError, OSError):
         return facts | {"name": "(damaged)", "release": None, "statuses": {}}
-    source = how_asked(batch.path).get("source", {})
-    unanswered = source.get("name") or source.get("path") or "(no answers)", None, None
-    name, release, _ = table.row(0) if len(table) else unanswered
+    if len(table):
+        name, release, _ = table.row(0)
+    else:
+        source = how_asked(batch.path).get("source", {})
+        name, release = source.get("name") or source.get("path") or "(no answers)", None
     statuses = dict(table["match_status"].value_counts().iter_rows())
     return facts | {"name": Path(name).name, "release": release, "statuses": statuses}
 

@@ -23,9 +23,9 @@ def review_states(
     answerer: Answerer, queries: Sequence[Query], under: str | None
 ) -> list[ReviewState]:
     # Versions are read first: a decision that arrives meanwhile then counts as unseen.
-    latest = [latest_record(answerer, query) for query in queries]
-    ruled = answerer.decided(queries, [unanswered("", "")] * len(queries), under, stored=True)
     decisions, states = answerer.decisions(), []
+    latest = [latest_record(answerer, query, decisions) for query in queries]
+    ruled = answerer.decided(queries, [unanswered("", "")] * len(queries), under, stored=True)
     for query, record, match in zip(queries, latest, ruled, strict=True):
         state = ReviewState(record.decided_at if record else None)
         if match.match_status in ("accept", "none"):

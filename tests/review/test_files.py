@@ -12,7 +12,7 @@ from kblink.workspace.config import Workspace
 
 def change(place, text, ids):
     answerer = Answerer(Workspace.find(place.root), "ail")
-    seen = getattr(latest_record(answerer, Query(text)), "decided_at", None)
+    seen = getattr(latest_record(answerer, Query(text), answerer.decisions()), "decided_at", None)
     record_decisions(answerer, [Proposal(Query(text), ids, "", seen)], "reviewer-b", "test")
 
 

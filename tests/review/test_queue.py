@@ -27,7 +27,9 @@ def queue_of(place, texts, task="map", **columns):
 
 def decide(queue, text, ids, span=(None, None), comment=""):
     query = Query(text, None, *span)
-    seen = getattr(latest_record(queue.answerer, query), "decided_at", None)
+    seen = getattr(
+        latest_record(queue.answerer, query, queue.answerer.decisions()), "decided_at", None
+    )
     (record,) = record_decisions(queue.answerer, [Proposal(query, ids, comment, seen)], "a", "test")
     queue.follow()
     return record.decided_at
