@@ -70,7 +70,7 @@ def reranker(step: Step) -> Summary:
     ),
     settings=("precision", "required_attributes", "hub_discount", "carry_over", "seed"),
     warm_starts=True,
-    version=8,
+    version=9,
     checks=("meets_precision",),
     kinds=("python",),
 )

@@ -51,6 +51,14 @@ SCHEDULE: dict[str, Any] = {
 SCHEDULE |= _section("ms_lstm")
 del SKIPGRAM["batched"]
 DROPOUT = SCHEDULE.pop("dropout")
+NETWORKS: dict[str, tuple[dict[str, int], bool]] = {
+    "LSTM, 150": ({"senses": 1}, False),
+    "LSTM, k × 150": ({"senses": 1, "dimensions": SHAPE["senses"] * SHAPE["dimensions"]}, False),
+    "MS-LSTM": ({}, False),
+    "MS-LSTM with anchors": ({}, True),
+}
+"""The rows of the paper's Table 2: how each differs from `SHAPE`, and whether it has anchors."""
+PROTOCOLS = "seen", "graph-seen", "held-out"
 
 
 @contextmanager
@@ -98,28 +106,38 @@ def text_to_entity(kb: dict[str, Any], device: str) -> None:
             options: dict[str, Any] = SKIPGRAM | {"seed": 0, "progress": quiet}
             vectors, _ = skipgram_torch.train(walks, nodes, **options)
             vectors = unit(vectors - vectors.mean(axis=0))
-        usable = kb["train words"].any(axis=1)
-        with timed(f"MS-LSTM, on {usable.sum():,} pairs"):
-            words = int(kb["train words"].max()) + 1
-            model = MultiSenseLstm(words=words, target=vectors.shape[1], dropout=DROPOUT, **SHAPE)
-            size = batch_size(SCHEDULE["batch_size"], int(usable.sum()), torch.device(device))
-            schedule = ms_lstm_training.Hyperparameters(**SCHEDULE, seed=0)
-            ms_lstm_training.train(
-                model.to(device),
-                texts_of(kb["train words"][usable]),
-                vectors[kb["train nodes"][usable]],
-                replace(schedule, batch_size=size),
-                progress=quiet,
-            )
+        models = {"MS-LSTM with anchors": trained(kb, vectors, device, "MS-LSTM with anchors")}
+    models |= {name: trained(kb, vectors, device, name) for name in NETWORKS if name not in models}
     entities = quantise(vectors[: kb["entities"]])
     with timed(f"the 100 nearest of {len(entities):,} entities, for each of them"):
         nearest(entities, entities, 100, device)
-    for protocol in ("seen", "graph-seen", "held-out"):
-        if f"{protocol} words" in kb:
+    for name, model in models.items():
+        for protocol in filter(lambda each: f"{each} words" in kb, PROTOCOLS):
             points = quantise(ms_lstm_training.predict(model, texts_of(kb[f"{protocol} words"])))
             hits = nearest(points, entities, 100, device)[0] == kb[f"{protocol} nodes"][:, None]
             tops = " / ".join(f"{hits[:, :k].any(axis=1).mean():.3f}" for k in (1, 10, 100))
-            print(f"| {protocol}, top-1 / 10 / 100 | {tops} |")
+            print(f"| {name}, {protocol}, top-1 / 10 / 100 | {tops} |")
+
+
+def trained(kb: dict[str, Any], vectors: np.ndarray, device: str, name: str) -> MultiSenseLstm:
+    """One of `NETWORKS`, trained towards the nodes' vectors."""
+    changes, has_anchors = NETWORKS[name]
+    usable = kb["train words"].any(axis=1) & (has_anchors | (kb["train nodes"] < kb["entities"]))
+    with timed(f"{name}, on {usable.sum():,} pairs"):
+        torch.manual_seed(0)
+        words, shape = int(kb["train words"].max()) + 1, SHAPE | changes
+        model = MultiSenseLstm(words=words, target=vectors.shape[1], dropout=DROPOUT, **shape)
+        schedule = ms_lstm_training.Hyperparameters(**SCHEDULE, seed=0)
+        size = batch_size(schedule.batch_size, int(usable.sum()), torch.device(device))
+        sense_step = schedule.sense_step * (shape["senses"] > 1)
+        ms_lstm_training.train(
+            model.to(device),
+            texts_of(kb["train words"][usable]),
+            vectors[kb["train nodes"][usable]],
+            replace(schedule, batch_size=size, sense_step=sense_step),
+            progress=quiet,
+        )
+    return model
 
 
 def encoder(kb: dict[str, Any], device: str, pairs: int = 102_400) -> None:

@@ -6,10 +6,10 @@ from scipy import sparse
 from kblink.kernels.ragged import offsets_of, owners
 from kblink.kernels.top_k import top_products
 
-POSTINGS_READ, _ROWS_PER_POSTING = 9000, 16
-"""A search stops adding terms after so many rows, and one more for each 16 that are searched."""
+POSTINGS_READ, _ROWS_PER_POSTING = 9000, 32
+"""A search stops adding terms after so many rows, and one more for each 32 that are searched."""
 _MOST_LEFT_OUT = 0.04
-"""But it goes on while the other terms hold more of the phrase's squared weight than this."""
+"""A thorough one goes on while the other terms hold more of the phrase's squared weight."""
 _WHOLE = 2**24
 
 
@@ -28,7 +28,7 @@ class Postings:
         """The k rows with the highest product for each phrase, best first, as phrases and rows."""
         return top_products(phrases, self._by_term, k)
 
-    def rarest(self, phrases: sparse.csr_array) -> sparse.csr_array:
+    def rarest(self, phrases: sparse.csr_array, *, thorough: bool = True) -> sparse.csr_array:
         """The phrases without their commonest terms, which cost a search most and tell it least."""
         phrase, lengths = owners(phrases.indptr), self._lengths[phrases.indices]
         order = np.argsort(phrase << 32 | lengths, kind="stable")
@@ -42,7 +42,7 @@ class Postings:
             return sums[:-1] - sums[phrases.indptr[phrase]]
 
         kept = np.empty(len(order), dtype=bool)
-        is_needed = before(shares) < (1 - _MOST_LEFT_OUT) * _WHOLE
+        is_needed = before(shares) < (1 - _MOST_LEFT_OUT) * _WHOLE * thorough
         kept[order] = is_needed | (before(lengths) < self._budget)
         offsets = offsets_of(kept)[phrases.indptr].astype(np.int32)
         return sparse.csr_array((phrases.data[kept], phrases.indices[kept], offsets), phrases.shape)

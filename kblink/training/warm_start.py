@@ -1,7 +1,7 @@
 """Warm starts: reusing the live release's trained models for a KB that has changed little."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,10 @@ from kblink.workspace.store import MANIFEST, Output
 from kblink.workspace.vocabulary import Vocabulary
 
 _SEEN_TEXTS = "spent.json"
+SPACE_CHANNELS = "anchors", "ms_lstm"
+"""The channels that rest on the entity space."""
+_UNUSED_DRIFT = 0.5
+"""After so much change, a model that added nothing is trained and tested again."""
 _FEW_LABELS = 1000
 """The least count of labels that changes are divided by, so that a few new ones count little."""
 
@@ -45,10 +49,13 @@ class WarmStart(NamedTuple):
         shutil.copytree(self.previous.folder, folder, ignore=ignore, dirs_exist_ok=True)
 
 
-def warm_start(step: Step, asset: str, fitted_to: Sequence[str] = ()) -> WarmStart | None:
+def warm_start(
+    step: Step, asset: str, fitted_to: Sequence[str] = (), channels: Collection[str] = ()
+) -> WarmStart | None:
     """The live release's model to start from, or None if it is time to train afresh.
 
-    `fitted_to` names the inputs that must hold the same models as in the live release.
+    `fitted_to` names the inputs that must hold the same models as in the live release. If the
+    model serves only some optional `channels`, and the ranker consults none, it is kept for longer.
     """
     if asset not in step.previous or not step.settings.carry_over:
         return None
@@ -64,7 +71,9 @@ def warm_start(step: Step, asset: str, fitted_to: Sequence[str] = ()) -> WarmSta
     # A label that is withdrawn may come back as a dev or test label, which no model may have seen.
     withdrawn = now.numbered(old.filter(kind=LABEL)).join(new, on=["text", "kind"], how="anti")
     had_prior, has_prior = (each.table["popularity"].count() > 0 for each in (before, now))
-    if drift > step.settings.carry_over or len(withdrawn) or had_prior != has_prior:
+    is_unused = channels and _consulted(step).isdisjoint(channels)
+    most = _UNUSED_DRIFT if is_unused else step.settings.carry_over
+    if drift > most or len(withdrawn) or had_prior != has_prior:
         return None
     # A text that is newly held out may have been trained on, as it is or before an edit.
     fresh = new.filter(pl.col("split") != TRAIN).join(old, on=["text", "split"], how="anti")
@@ -72,6 +81,11 @@ def warm_start(step: Step, asset: str, fitted_to: Sequence[str] = ()) -> WarmSta
     seen = {*fresh.filter(pl.any_horizontal(is_known))["text"], *_seen_texts(previous.folder)}
     changed = now.table["entity_id"].is_in(ids.implode()).to_numpy()
     return WarmStart(step, previous, changed, drift, seen)
+
+
+def _consulted(step: Step) -> set[str]:
+    """The channels of the live release's ranker."""
+    return set(str(Output.load(step.previous["mapper"]).summary.facts["channels"]).split(", "))
 
 
 def _reading(tables: Path) -> tuple[object, ...]:

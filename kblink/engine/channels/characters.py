@@ -25,6 +25,7 @@ from kblink.text.spans import Span
 from kblink.text.tokens import NormalWords
 
 _SPELT_ALIKE = 0.7
+_SETTLED = 0.5
 
 
 def trigrams(texts: Sequence[NormalWords]) -> Terms:
@@ -74,10 +75,31 @@ class Characters(Channel):
 
     def retrieve(self, prepared: sparse.csr_array, k: int) -> Iterator[Retrieved]:
         for rows, postings in self._searched:
-            phrase, found = postings.top(postings.rarest(prepared), 4 * k)
-            cosines = sparse_products(prepared, phrase, self._vectors, rows[found])
-            order = np.argsort(phrase << 32 | ((2 - cosines) * 2**24).astype(int), kind="stable")
-            yield first_distinct(phrase, self.index.entity[rows[found[order]]], k)
+            yield first_distinct(*self._closest(prepared, rows, postings, 4 * k), k)
+
+    def _closest(
+        self, prepared: sparse.csr_array, rows: np.ndarray, postings: Postings, k: int
+    ) -> Retrieved:
+        """The entities of each phrase's k closest rows, best first.
+
+        A cascade: only a phrase whose rarest trigrams find no close row gets a thorough search.
+        """
+
+        def search(terms: sparse.csr_array, asked: np.ndarray) -> list[np.ndarray]:
+            phrase, found = postings.top(terms, k)
+            phrase, found = asked[phrase], rows[found]
+            return [phrase, found, sparse_products(prepared, phrase, self._vectors, found)]
+
+        quick, everyone = postings.rarest(prepared, thorough=False), np.arange(prepared.shape[0])
+        hits = search(quick, everyone)
+        is_open = np.diff(quick.indptr) < np.diff(prepared.indptr)
+        is_open[hits[0][hits[2] >= _SETTLED]] = False
+        if len(asked := np.flatnonzero(is_open)):
+            both = zip(hits, search(postings.rarest(prepared[asked]), asked), strict=True)
+            hits = [np.append(old[~is_open[hits[0]]], new) for old, new in both]
+        phrase, found, cosines = hits
+        order = np.argsort(phrase << 32 | ((2 - cosines) * 2**24).astype(int), kind="stable")
+        return phrase[order], self.index.entity[found[order]]
 
     def featurize(self, prepared: sparse.csr_array, pairs: Pairs) -> dict[str, np.ndarray]:
         phrase, rows = pairs.texts("phrases")

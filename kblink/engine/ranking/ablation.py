@@ -40,10 +40,10 @@ def ablate(
             found["nothing"] if name in silent else trainer.without([name]).evaluate(folds=1)
         )
     # One at a time, the costliest first: of two that say the same, one must stay.
-    dropped: list[str] = []
-    best = found["nothing"]
+    dropped = [] if validation.from_labels else list(filter(_needs_labels, optional))
+    best = trainer.without(dropped).evaluate(folds=1) if dropped else found["nothing"]
     informative = [name for name in by_default if name not in silent and validation.from_labels]
-    for name in [*reversed(optional), *informative]:
+    for name in [*(name for name in reversed(optional) if name not in dropped), *informative]:
         without = trainer.without([*dropped, name]).evaluate(folds=1) if dropped else found[name]
         if not is_better(best, without, 1) if name in optional else is_better(without, best, 2):
             dropped, best = [*dropped, name], without
@@ -58,3 +58,8 @@ def ablate(
         for name, outcomes in found.items()
     ]
     return table, dropped
+
+
+def _needs_labels(channel: str) -> bool:
+    """Whether none of a channel's features gets a weight without labels."""
+    return all(feature.needs_labels for feature in CHANNELS[channel].features.values())

@@ -1,5 +1,6 @@
 """The rank and calibrate stages for phrases: from spans to predictions."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -35,7 +36,7 @@ Disambiguate = Callable[[Span], Prediction]
 """Ranks a phrase's given candidates by its context."""
 
 _CACHED_ENTRIES = 100_000
-"""Of the rankings of earlier calls: a file repeats its phrases from chunk to chunk."""
+"""Of the rankings that were last asked for: a file repeats its phrases and their items."""
 _EMPTY = Prediction({}, ["the text is empty"])
 
 
@@ -60,7 +61,9 @@ class PhrasePredictor:
             lambda under: Retriever(self._index_under(under), self.model.channels)
         )
         self._opened = lru_cache(maxsize=4)(self._open)
-        self._cache: Callable[..., dict[Span, Prediction]] = lru_cache(1)(lambda *options: {})
+        self._cache: Callable[..., OrderedDict[Span, Prediction]] = lru_cache(1)(
+            lambda *options: OrderedDict()
+        )
 
     def predict(
         self, phrases: Sequence[Span], top: int, under: str | None = None, model: str = HYBRID
@@ -71,9 +74,12 @@ class PhrasePredictor:
         for start in range(0, len(new), PHRASES_TOGETHER):
             chunk = new[start : start + PHRASES_TOGETHER]
             found.update(zip(chunk, predict(chunk, top), strict=True))
-        if len(cache) * top > _CACHED_ENTRIES:
-            cache.clear()
-        cache.update({phrase: found[phrase] for phrase in new if not phrase.context})
+        for phrase, prediction in found.items():
+            if not phrase.context:
+                cache[phrase] = prediction
+                cache.move_to_end(phrase)
+        while len(cache) * top > _CACHED_ENTRIES:
+            cache.popitem(last=False)
         return [found.get(phrase, _EMPTY) for phrase in phrases]
 
     def ranked(self, phrases: Sequence[Span]) -> Ranking:

@@ -11,7 +11,7 @@ import polars as pl
 from kblink.kb.entities import Entities
 from kblink.kernels.ragged import pieces
 from kblink.models.graph.walks import END, Graph, walk
-from kblink.training.warm_start import warm_start
+from kblink.training.warm_start import SPACE_CHANNELS, warm_start
 from kblink.workspace.step import Check, Step, Summary
 
 _TOKENS_IN_MEMORY = 2_000_000
@@ -19,7 +19,7 @@ _TOKENS_IN_MEMORY = 2_000_000
 
 def build_walks(step: Step) -> Summary:
     """The `walks` step. It takes none where the live release's vectors are carried over."""
-    old = warm_start(step, "walks")
+    old = warm_start(step, "walks", channels=SPACE_CHANNELS)
     return old.finish() if old else _take_walks(step)
 
 

@@ -8,7 +8,7 @@ from kblink.models.graph.corpus import read_walks, with_walks
 from kblink.models.graph.folding import folded_in
 from kblink.models.graph.vectors import Space
 from kblink.training.devices import limit_torch
-from kblink.training.warm_start import warm_start
+from kblink.training.warm_start import SPACE_CHANNELS, warm_start
 from kblink.workspace.files import read_parquet
 from kblink.workspace.step import Check, Step, Summary
 
@@ -17,7 +17,7 @@ _BATCHED_FROM_TOKENS = 2_000_000
 
 
 def build_entity_vectors(step: Step) -> Summary:
-    if old := warm_start(step, "entity_vectors"):
+    if old := warm_start(step, "entity_vectors", channels=SPACE_CHANNELS):
         features = read_parquet(step.inputs["text_features"] / "text_features.parquet")
         entities = Entities.load(step.inputs["entities"])
         space = folded_in(Space.load(old.previous.folder), entities, features, old.changed)

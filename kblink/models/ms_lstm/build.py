@@ -28,7 +28,7 @@ _MIN_STEPS_IN_AN_EPOCH = 20
 
 
 def build_ms_lstm(step: Step) -> Summary:
-    if old := warm_start(step, "ms_lstm", fitted_to=["entity_vectors"]):
+    if old := warm_start(step, "ms_lstm", fitted_to=["entity_vectors"], channels=["ms_lstm"]):
         old.copy_to(step.output)
         return old.finish()
     settings = step.settings.ms_lstm
