@@ -1,19 +1,23 @@
-"""Builds at SNOMED CT's size and a tenth of it, and the memory that long files take."""
+"""Builds at the sizes of SNOMED CT and UMLS and a tenth of each, and the memory of long files."""
 
-import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-import kblink
-from benchmarks import harness
-from benchmarks.synthetic_rf2 import write_release
-from kblink.workspace.config import Workspace
+from benchmarks import harness, synthetic_rf2, synthetic_umls
+from kblink.system.atomic import replacing
 from kblink.workspace.store import Output
 
-_SHARES = {"small": 0.1, "large": 1.0}
+_SOURCES = {
+    "small": partial(synthetic_rf2.write_release, share=0.1),
+    "large": partial(synthetic_rf2.write_release, share=1.0),
+    "umls_tenth": partial(synthetic_umls.write_release, share=0.1),
+    "umls": partial(synthetic_umls.write_release, share=1.0),
+}
+_PHRASES = 20_000
 _STAGES = (
     "entities",
     "texts",
@@ -28,28 +32,37 @@ _ROWS = (100_000, 1_000_000)
 _FIXTURE = Path(__file__).parents[1] / "tests" / "fixtures" / "ailments.obo"
 
 
-def build(workspace: Path, share: float) -> dict[str, Any]:
+def build(workspace: Path, task: str) -> dict[str, Any]:
     """Each stage runs in a command of its own, so that the peak memory is that stage's."""
     harness.new_workspace(workspace)
-    write_release(workspace / "rf2", share)
-    harness.kblink(workspace, "add", "sct", workspace / "rf2", "--task", "map", "--profile", "fast")
+    if not (source := workspace / "source").exists():
+        # In another process: a command's peak memory starts from that of its parent.
+        with ProcessPoolExecutor(1) as pool, replacing(source) as draft:
+            pool.submit(_SOURCES[task], draft).result()
+    harness.kblink(workspace, "add", "sct", source, "--task", "map", "--profile", "fast")
     peaks = {
-        stage: harness.kblink(workspace, "build", "--until", stage).peak_gb for stage in _STAGES
+        stage: harness.remembered(workspace / f"{stage}.json", partial(_until, workspace, stage))
+        for stage in _STAGES
     }
     release = harness.kblink(workspace, "build")
     outputs = {name: Output.load(at) for name, at in harness.live_outputs(workspace, "sct").items()}
-    stages = {stage: [outputs[stage].seconds, peaks[stage]] for stage in _STAGES}
-    phrases = pl.read_parquet(outputs["names"].folder / "names.parquet")["text"].sample(
-        5000, seed=0
-    )
-    kb, started = kblink.open(Workspace.find(workspace).root, "sct"), time.monotonic()
-    kb.map("a first phrase")
-    opened = time.monotonic()
-    kb.map([f"{phrase} x" for phrase in phrases])
+    stages = {stage: [outputs[stage].seconds, peaks[stage]["peak_gb"]] for stage in _STAGES}
+    return stages | {"release": [release.seconds, release.peak_gb]}
+
+
+def _until(workspace: Path, stage: str) -> dict[str, Any]:
+    return harness.kblink(workspace, "build", "--until", stage)._asdict()
+
+
+def answers(workspace: Path) -> dict[str, Any]:
+    """The cost of mapping one phrase, and a file of names that have a word too many."""
+    names = pl.scan_parquet(harness.live_outputs(workspace, "sct")["names"] / "names.parquet")
+    texts = names.select("text").collect().sample(_PHRASES, seed=0, shuffle=True)
+    texts.select(pl.col("text") + " x").write_csv(workspace / "texts.csv")
+    files = "--input", workspace / "texts.csv", "--output", workspace / "answers.csv"
     return {
-        "stages": stages | {"release": [release.seconds, release.peak_gb]},
-        "seconds to open": opened - started,
-        "phrases a second": len(phrases) / (time.monotonic() - opened),
+        "one": harness.kblink(workspace, "map", "sct", "a first phrase")._asdict(),
+        "file": harness.kblink(workspace, "map", "sct", *files)._asdict(),
     }
 
 
@@ -71,23 +84,25 @@ def streaming(workspace: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    options = harness.parser(__doc__, [*_SHARES, "streaming"]).parse_args()
-    results = {}
-    for task in options.task or [*_SHARES, "streaming"]:
-        workspace = options.runs / "scale" / task
-        work = partial(build, share=_SHARES[task]) if task in _SHARES else streaming
-        results[task] = harness.remembered(workspace / "result.json", partial(work, workspace))
-    if costs := results.pop("streaming", None):
-        rows = [[name, f"{cost[0]:.0f}", f"{cost[2]:.2f}"] for name, cost in costs.items()]
-        harness.print_markdown(["command", "seconds", "peak GB"], rows)
-    if results:
-        rows = [
-            [stage, *("{:.0f} s, {:.1f} GB".format(*r["stages"][stage]) for r in results.values())]
-            for stage in [*_STAGES, "release"]
-        ]
-        for figure in ("seconds to open", "phrases a second"):
-            rows.append([figure, *(f"{result[figure]:,.0f}" for result in results.values())])
-        harness.print_markdown(["stage", *results], rows)
+    tasks = [*_SOURCES, "streaming"]
+    options, columns = harness.parser(__doc__, tasks).parse_args(), {}
+    for task in options.task or tasks:
+        at = options.runs / "scale" / task
+        if task == "streaming":
+            costs = harness.remembered(at / "result.json", partial(streaming, at))
+            rows = [[name, f"{cost[0]:.0f}", f"{cost[2]:.2f}"] for name, cost in costs.items()]
+            harness.print_markdown(["command", "seconds", "peak GB"], rows)
+            continue
+        stages = harness.remembered(at / "build.json", partial(build, at, task))
+        one, file = harness.remembered(at / "answers.json", partial(answers, at)).values()
+        stages["one phrase"] = one["seconds"], one["peak_gb"]
+        cells = {name: "{:.0f} s, {:.1f} GB".format(*cost) for name, cost in stages.items()}
+        rate = f"{_PHRASES / file['seconds']:,.0f} a second, {file['peak_gb']:.1f} GB"
+        columns[task] = cells | {"a file of phrases": rate}
+    if columns:
+        names = next(iter(columns.values()))
+        rows = [[name, *(column[name] for column in columns.values())] for name in names]
+        harness.print_markdown(["stage", *columns], rows)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,16 @@
 """A made-up RF2 release with SNOMED CT's size and shape, or a share of it."""
 
-import random
-from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-_CONCEPTS, _DESCRIPTIONS, _RELATIONSHIPS, _WORDS = 370_000, 1_600_000, 3_000_000, 150_000
+from benchmarks.synthetic_names import Language
+
+_CONCEPTS, _DESCRIPTIONS, _RELATIONSHIPS = 370_000, 1_600_000, 3_000_000
 _RETIRED, _DEFINED, _SECOND_PARENT = 0.3, 0.03, 0.5
 _ACTIVE_ATTRIBUTES = 0.3
 _TAGS = ["disorder", "procedure", "finding", "body structure", "organism", "substance", "product"]
-_ONSETS = "b c d f g h l m n p r s t v ch ph th st tr pl gr sp cr br".split()  # noqa: SIM905
-_RIMES = "a e i o u y al an ar en er es ic in is ol on or os um ur".split()  # noqa: SIM905
 
 _MODULE, _CASE, _PRIMITIVE = 900000000000207008, 900000000000448009, 900000000000074008
 _FULL_NAME, _SYNONYM, _DEFINITION = 900000000000003001, 900000000000013009, 900000000000550004
@@ -21,34 +19,8 @@ _IS_A, _INFERRED, _SOME = 116680003, 900000000000011006, 900000000000451002
 _FIRST_ID = 100_000_000
 
 
-class _Language:
-    """Words with Zipf's frequencies, in a vocabulary that grows by Heaps' law."""
-
-    def __init__(self, share: float) -> None:
-        self.luck, size = random.Random(0), int(_WORDS * share**0.6)
-        self._words = [self._coin(1 + int(np.log10(10 + rank) * 0.7)) for rank in range(size)]
-        self._weights = list(accumulate(1 / (rank + 3) for rank in range(size)))
-        self._twins = dict(zip(self._words, self._words[1:] + self._words[:1], strict=True))
-
-    def _coin(self, syllables: int) -> str:
-        choose = self.luck.choice
-        return "".join(choose(_ONSETS) + choose(_RIMES) for _ in range(syllables))
-
-    def words(self, count: int) -> list[str]:
-        return self.luck.choices(self._words, cum_weights=self._weights, k=count)
-
-    def name_under(self, parent: list[str]) -> list[str]:
-        kept = [word for word in parent if self.luck.random() < 0.55]
-        return self.words(self.luck.randint(1, 3)) + kept
-
-    def synonym(self, name: list[str]) -> list[str]:
-        words = [self._twins[word] if self.luck.random() < 0.25 else word for word in name]
-        cut = self.luck.randrange(len(words))
-        return words[cut:] + self.words(self.luck.randint(0, 1)) + words[:cut]
-
-
 def write_release(folder: Path, share: float) -> None:
-    language, luck = _Language(share), np.random.default_rng(0)
+    language, luck = Language(int(_CONCEPTS * share)), np.random.default_rng(0)
     active, roots = int(_CONCEPTS * share), len(_TAGS)
     count = int(active * (1 + _RETIRED))
     parents = (luck.random(count) ** 1.5 * np.minimum(np.arange(count), active)).astype(int)

@@ -1,6 +1,6 @@
 """Sparse TF-IDF vectors of the index's texts, over any kind of term."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -11,6 +11,9 @@ from scipy import sparse
 
 from kblink.kernels.ragged import distinct
 from kblink.kernels.sparse_rows import row_sums, scaled, unit_rows, with_data
+
+TEXTS_TOGETHER = 250_000
+"""A large KB's terms are counted in parts, as they take ten times the memory of their counts."""
 
 
 class Terms(NamedTuple):
@@ -36,13 +39,27 @@ class Tfidf:
     idf: np.ndarray
 
     @classmethod
-    def fit(cls, terms: Terms, entity: np.ndarray) -> tuple[Self, sparse.csr_array]:
-        """Also returns the counts. A term's document frequency counts entities, not synonyms."""
-        codes, columns = np.unique(terms.code, return_inverse=True)
-        width, entities = len(codes) + 1, int(entity.max()) + 1
-        used = distinct(entity[terms.text].astype(np.int64) * width + columns) % width
-        idf = np.log((entities + 1) / np.maximum(1, np.bincount(used, minlength=width))) + 1
-        return cls(codes, idf.astype(np.float32)), _counts(terms, columns, width)
+    def fit(cls, parts: Iterable[Terms], entity: np.ndarray) -> tuple[Self, sparse.csr_array]:
+        """The weights of the terms in some texts, which come in parts, and the texts' counts.
+
+        A term's document frequency counts entities, not synonyms; one in two parts counts twice.
+        """
+        vocabularies, frequencies, counts, first = [], [], [], 0
+        for terms in parts:
+            own = distinct(terms.code)
+            columns = own.searchsorted(terms.code)
+            used = distinct(entity[first + terms.text].astype(np.int64) * len(own) + columns)
+            vocabularies.append(own)
+            frequencies.append(np.bincount(used % max(1, len(own))))
+            counts.append(_counts(terms, columns, len(own) + 1))
+            first += terms.texts
+        codes, columns = np.unique(np.concatenate(vocabularies), return_inverse=True)
+        frequency = np.bincount(columns, np.concatenate(frequencies), len(codes) + 1)
+        for own, part in zip(vocabularies, counts, strict=True):
+            part.resize(part.shape[0], len(codes) + 1)
+            part.indices = codes.searchsorted(own).astype(np.int32)[part.indices]
+        idf = np.log((int(entity.max()) + 2) / np.maximum(1, frequency)) + 1
+        return cls(codes, idf.astype(np.float32)), sparse.vstack(counts, "csr")
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -5,7 +5,7 @@ A run's key is the sum of its words' hashes, so that the keys of all runs come f
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, starmap
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,8 +13,8 @@ from safetensors.numpy import load_file, save_file
 
 from kblink.index.hashing import hashed
 from kblink.index.texts import TextIndex
-from kblink.index.tfidf import Terms, Tfidf
-from kblink.kernels.ragged import offsets_of, owners, spans
+from kblink.index.tfidf import TEXTS_TOGETHER, Terms, Tfidf
+from kblink.kernels.ragged import offsets_of, owners, pieces, spans
 from kblink.system.memory import CACHE_SIZE
 from kblink.text.normal_forms import stem, without_qualifier
 
@@ -68,28 +68,33 @@ def _code(word: str, language: str) -> int:
 
 def write_windows(index: TextIndex) -> None:
     """Store each name's key and, for a preferred one, its keys with some words as initials."""
-    rows, names = [], []
-    for row in index.groups["names"].tolist():
-        name = index.text[row]
-        for variant in dict.fromkeys([name, without_qualifier(name)]):
-            words = list(chain.from_iterable(index.analyser.items(variant)))
-            spellings = [words] if 0 < len(words) <= _LONGEST_NAME else []
-            if index.within["preferred"][row]:
-                spellings += _with_initials(words)
-            rows += [row] * len(spellings)
-            names += spellings
-    read = Sequences.of(names, index.analyser.language)
-    bounds, name_of = (read.offsets[:-1], read.offsets[1:]), owners(read.offsets)
-    entity = np.append(index.entity[rows], len(index.entities) - 1)
-    tfidf, _ = Tfidf.fit(Terms(len(names), name_of, read.codes), entity)
+    rows, parts = [], []
+    for part in pieces(index.groups["names"], TEXTS_TOGETHER):
+        texts = zip(index.text.gather(part), index.within["preferred"][part], strict=True)
+        spellings = [list(_spellings(index, *each)) for each in texts]
+        rows.append(np.repeat(part, list(map(len, spellings))).astype(np.int32))
+        parts.append(Sequences.of(list(chain.from_iterable(spellings)), index.analyser.language))
+    bounds = [(read, read.offsets[:-1], read.offsets[1:]) for read in parts]
+    terms = (Terms(len(read.offsets) - 1, owners(read.offsets), read.codes) for read in parts)
+    entity = np.append(index.entity[np.concatenate(rows)], len(index.entities) - 1)
+    tfidf, counts = Tfidf.fit(terms, entity)
     columns = {
-        "keys": read.keys(*bounds),
-        "orders": read.orders(*bounds),
-        "rows": np.array(rows, dtype=np.int32),
-        "rarity": np.bincount(name_of, tfidf.idf[tfidf.columns(read.codes)]).astype(np.float16),
+        "keys": np.concatenate(list(starmap(Sequences.keys, bounds))),
+        "orders": np.concatenate(list(starmap(Sequences.orders, bounds))),
+        "rows": np.concatenate(rows),
+        "rarity": (counts @ tfidf.idf).astype(np.float16),
     }
     order = np.argsort(columns["keys"], kind="stable")
     save_file({n: values[order] for n, values in columns.items()}, index.outputs["index"] / _FILE)
+
+
+def _spellings(index: TextIndex, name: str, is_preferred: bool) -> Iterator[list[str]]:
+    for variant in dict.fromkeys([name, without_qualifier(name)]):
+        words = list(chain.from_iterable(index.analyser.items(variant)))
+        if 0 < len(words) <= _LONGEST_NAME:
+            yield words
+        if is_preferred:
+            yield from _with_initials(words)
 
 
 def _with_initials(words: list[str]) -> Iterator[list[str]]:

@@ -12,7 +12,8 @@ from kblink.index.hashing import hashed
 from kblink.index.matrices import store_matrix
 from kblink.index.postings import by_term
 from kblink.index.texts import MatrixBuilders, TextIndex
-from kblink.index.tfidf import Terms, Tfidf
+from kblink.index.tfidf import TEXTS_TOGETHER, Terms, Tfidf
+from kblink.kernels.ragged import pieces
 from kblink.kernels.sparse_rows import presence, with_data
 from kblink.system.memory import CACHE_SIZE
 from kblink.text.analysis import Analyser
@@ -55,7 +56,8 @@ class WordIndex:
     @staticmethod
     def store(index: TextIndex) -> None:
         folder = index.outputs["index"]
-        tfidf, counts = Tfidf.fit(terms_of(index.words, index.analyser), index.entity)
+        parts = (terms_of(part, index.analyser) for part in pieces(index.words, TEXTS_TOGETHER))
+        tfidf, counts = Tfidf.fit(parts, index.entity)
         tfidf.save(folder / _TFIDF)
         for form, matrix in (Weighted.of(tfidf, counts)._asdict() | {"counts": counts}).items():
             store_matrix(folder, f"word_{form}", matrix)

@@ -1,8 +1,11 @@
 """Ragged arrays: lists of different lengths, laid end to end with an array of offsets."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+
+_Sliced = TypeVar("_Sliced", np.ndarray, list[Any])
 
 TOKENS_IN_A_BATCH = {"cpu": 1024, "cuda": 65_536}
 
@@ -57,7 +60,7 @@ def padded(lists: Sequence[Sequence[int]], width: int, filler: int = 0) -> np.nd
     return table
 
 
-def pieces(items: np.ndarray, size: int) -> list[np.ndarray]:
+def pieces(items: _Sliced, size: int) -> list[_Sliced]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 

@@ -56,7 +56,7 @@ class Feedback:
     def __init__(self, texts: Sequence[str], entity: np.ndarray, score: np.ndarray) -> None:
         """`entity` and `score` hold the ranker's best for each text, a row for each."""
         self._entity, self._score = entity, score
-        self._tfidf, counts = Tfidf.fit(_trigrams(texts), np.arange(len(texts)))
+        self._tfidf, counts = Tfidf.fit([_trigrams(texts)], np.arange(len(texts)))
         self._vectors = self._tfidf.weighted(counts)
         self._postings = Postings(by_term(self._vectors))
         self._examples: dict[Hashable, tuple[Example, list[int]]] = {}

@@ -35,7 +35,7 @@ class Walks(Section):
     per_node: PositiveInt = 10
     """Walks that start at each node."""
     max_tokens: NonNegativeInt = 45_000_000
-    """A budget: a large graph gets fewer walks for each node, but at least 2. 0 is no limit."""
+    """A budget: a large graph gets fewer walks, at least 2, then shorter ones. 0 is no limit."""
 
 
 class Skipgram(Section):

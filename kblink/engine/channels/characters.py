@@ -18,8 +18,9 @@ from kblink.index.matrices import store_matrix
 from kblink.index.pairs import Pairs
 from kblink.index.postings import Postings, by_term
 from kblink.index.texts import Group, MatrixBuilders, TextIndex
-from kblink.index.tfidf import Terms, Tfidf, trigrams_of
+from kblink.index.tfidf import TEXTS_TOGETHER, Terms, Tfidf, trigrams_of
 from kblink.kernels.products import sparse_products
+from kblink.kernels.ragged import pieces
 from kblink.text.normal_forms import same_words
 from kblink.text.spans import Span
 from kblink.text.tokens import NormalWords
@@ -52,9 +53,11 @@ class Characters(Channel):
 
     @classmethod
     def write_index(cls, index: TextIndex) -> None:
-        tfidf, counts = Tfidf.fit(trigrams(index.short_words), index.entity)
+        parts = map(trigrams, pieces(index.short_words, TEXTS_TOGETHER))
+        tfidf, counts = Tfidf.fit(parts, index.entity)
         tfidf.save(index.outputs["index"] / "characters.safetensors")
         store_matrix(index.outputs["index"], "trigrams", tfidf.weighted(counts))
+        del counts
         index.store(_POSTINGS)
 
     def __init__(self, index: TextIndex) -> None:

@@ -15,8 +15,9 @@ from kblink.index.matrices import store_matrix
 from kblink.index.pairs import Pairs
 from kblink.index.postings import Postings, by_term
 from kblink.index.texts import TextIndex
-from kblink.index.tfidf import Tfidf, trigrams_of
+from kblink.index.tfidf import TEXTS_TOGETHER, Tfidf, trigrams_of
 from kblink.kernels.products import sparse_products
+from kblink.kernels.ragged import pieces
 from kblink.kernels.sparse_rows import presence, with_data
 from kblink.text.codes import codes_in, joined_runs
 from kblink.text.spans import Span
@@ -79,9 +80,8 @@ class Codes(Channel):
         records = [_record(name, values[at]) for at, name in enumerate(index.entities.names)]
         schema = pl.Schema({"letters": pl.String(), "codes": pl.List(pl.String)})
         pl.DataFrame(records, schema, orient="row").write_parquet(folder / _FILE)
-        tfidf, counts = Tfidf.fit(
-            trigrams_of([r.letters for r in records]), np.arange(len(records))
-        )
+        letters = pieces([record.letters for record in records], TEXTS_TOGETHER)
+        tfidf, counts = Tfidf.fit(map(trigrams_of, letters), np.arange(len(records)))
         tfidf.save(folder / _TFIDF)
         store_matrix(folder, "records", tfidf.weighted(counts))
 

@@ -104,7 +104,7 @@ class Contrasts(Channel):
         folder = index.outputs["index"]
         table, numbers = _summaries(index.short_words, index)
         save_file({"summaries": table}, folder / "contrasts.safetensors")
-        vocabulary, counts = Tfidf.fit(numbers, index.entity)
+        vocabulary, counts = Tfidf.fit([numbers], index.entity)
         vocabulary.save(folder / "numbers.safetensors")
         store_matrix(folder, "numbers", presence(counts))
 

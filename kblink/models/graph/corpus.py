@@ -15,6 +15,7 @@ from kblink.training.warm_start import SPACE_CHANNELS, warm_start
 from kblink.workspace.step import Check, Step, Summary
 
 _TOKENS_IN_MEMORY = 2_000_000
+_LEAST_ROUNDS, _LEAST_LENGTH = 2, 6
 
 
 def build_walks(step: Step) -> Summary:
@@ -41,16 +42,17 @@ def _take_walks(step: Step) -> Summary:
     graph, labels = graph_of(entities, features if settings.lambda_ else features.clear())
     take_walks = _walker(graph, step.device)
     starts = np.arange(len(labels))
-    rounds = settings.per_node
+    rounds, length = settings.per_node, settings.length
     if settings.max_tokens:
-        rounds = min(rounds, max(2, settings.max_tokens // (len(starts) * settings.length)))
+        rounds = min(rounds, max(_LEAST_ROUNDS, settings.max_tokens // (len(starts) * length)))
+        length = min(length, max(_LEAST_LENGTH, settings.max_tokens // (len(starts) * rounds)))
     random = np.random.default_rng(step.settings.seed)
     counts = np.zeros(len(labels), dtype=np.int64)
-    chunk = max(1, _TOKENS_IN_MEMORY // settings.length)
+    chunk = max(1, _TOKENS_IN_MEMORY // length)
     for number in range(rounds):
         with (step.output / f"walks-{number:04}.txt").open("wb") as file:
             for part in pieces(random.permutation(starts), chunk):
-                walks = take_walks(part, settings.length, settings.lambda_, random)
+                walks = take_walks(part, length, settings.lambda_, random)
                 counts += np.bincount(walks[walks != END], minlength=len(labels))
                 table = pl.DataFrame(walks, orient="row").select(pl.all().replace(END, None))
                 table.write_csv(file, include_header=False, separator=" ")
