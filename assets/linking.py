@@ -59,7 +59,7 @@ def entity_context_vectors(step: Step) -> Summary:
 @step(
     "mention_encodings",
     needs=("entities", "names", "mentions"),
-    version=2,
+    version=3,
     settings=("encoder", "pooling"),
     files=encoder_folder,
     kinds=("pytorch",),

@@ -9,7 +9,6 @@ import polars as pl
 
 from benchmarks import harness, synthetic_rf2, synthetic_umls
 from kblink.system.atomic import replacing
-from kblink.workspace.store import Output
 
 _SOURCES = {
     "small": partial(synthetic_rf2.write_release, share=0.1),
@@ -18,6 +17,7 @@ _SOURCES = {
     "umls": partial(synthetic_umls.write_release, share=1.0),
 }
 _PHRASES = 20_000
+_COST = "{cpu_seconds:,.0f} s, {peak_gb:.1f} GB"
 _STAGES = (
     "entities",
     "texts",
@@ -40,18 +40,15 @@ def build(workspace: Path, task: str) -> dict[str, Any]:
         with ProcessPoolExecutor(1) as pool, replacing(source) as draft:
             pool.submit(_SOURCES[task], draft).result()
     harness.kblink(workspace, "add", "sct", source, "--task", "map", "--profile", "fast")
-    peaks = {
-        stage: harness.remembered(workspace / f"{stage}.json", partial(_until, workspace, stage))
-        for stage in _STAGES
+    commands = {stage: ("build", "--until", stage) for stage in _STAGES} | {"release": ("build",)}
+    return {
+        stage: harness.remembered(workspace / f"{stage}.json", partial(_cost, workspace, *command))
+        for stage, command in commands.items()
     }
-    release = harness.kblink(workspace, "build")
-    outputs = {name: Output.load(at) for name, at in harness.live_outputs(workspace, "sct").items()}
-    stages = {stage: [outputs[stage].seconds, peaks[stage]["peak_gb"]] for stage in _STAGES}
-    return stages | {"release": [release.seconds, release.peak_gb]}
 
 
-def _until(workspace: Path, stage: str) -> dict[str, Any]:
-    return harness.kblink(workspace, "build", "--until", stage)._asdict()
+def _cost(workspace: Path, *command: object) -> dict[str, Any]:
+    return harness.kblink(workspace, *command)._asdict()
 
 
 def answers(workspace: Path) -> dict[str, Any]:
@@ -61,8 +58,8 @@ def answers(workspace: Path) -> dict[str, Any]:
     texts.select(pl.col("text") + " x").write_csv(workspace / "texts.csv")
     files = "--input", workspace / "texts.csv", "--output", workspace / "answers.csv"
     return {
-        "one": harness.kblink(workspace, "map", "sct", "a first phrase")._asdict(),
-        "file": harness.kblink(workspace, "map", "sct", *files)._asdict(),
+        "one": _cost(workspace, "map", "sct", "a first phrase"),
+        "file": _cost(workspace, "map", "sct", *files),
     }
 
 
@@ -93,10 +90,10 @@ def main() -> None:
             rows = [[name, f"{cost[0]:.0f}", f"{cost[2]:.2f}"] for name, cost in costs.items()]
             harness.print_markdown(["command", "seconds", "peak GB"], rows)
             continue
-        stages = harness.remembered(at / "build.json", partial(build, at, task))
+        stages = build(at, task)
         one, file = harness.remembered(at / "answers.json", partial(answers, at)).values()
-        stages["one phrase"] = one["seconds"], one["peak_gb"]
-        cells = {name: "{:.0f} s, {:.1f} GB".format(*cost) for name, cost in stages.items()}
+        cells = {name: _COST.format(**cost) for name, cost in stages.items()}
+        cells["one phrase"] = f"{one['seconds']:.1f} s, {one['peak_gb']:.1f} GB"
         rate = f"{_PHRASES / file['seconds']:,.0f} a second, {file['peak_gb']:.1f} GB"
         columns[task] = cells | {"a file of phrases": rate}
     if columns:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kblink.engine.answerer import Answerer
 from kblink.errors import KblinkError
-from kblink.models.encoder import numpy_bert
+from kblink.models.encoder.stored import INT8, TORCH
 from kblink.system.atomic import writing
 from kblink.tables.destination import output_file
 from kblink.workspace.decisions import review_files
@@ -28,18 +28,10 @@ def export(answerer: Answerer, path: Path, progress: Callable[[str], None]) -> l
     files = {folder: _files(folder) for folder in outputs.values()}
     if folder := outputs.get("mentions"):  # The labelled texts word for word, dev's among them.
         files[folder].remove(folder / "spans.parquet")
-    with_torch = []
-    if folder := outputs.get("encoder"):
-        if (folder / "int8").exists():
-            files[folder] = [p for p in files[folder] if not p.is_relative_to(folder / "model")]
-        else:
-            with_torch.append("encoder")
-    if folder := outputs.get("mention_encodings"):
-        if numpy_bert.is_plain_bert(saved := folder / "encoder"):
-            files[folder] = [p for p in files[folder] if not p.is_relative_to(saved)]
-            files[folder] += [saved / name for name in numpy_bert.FILES]
-        else:
-            with_torch.append("mention_encodings")
+    encoders = {a: outputs[a] for a in ("encoder", "mention_encodings") if a in outputs}
+    with_torch = [asset for asset, folder in encoders.items() if not (folder / INT8).exists()]
+    if (folder := encoders.get("encoder")) and "encoder" not in with_torch:
+        files[folder] = [p for p in files[folder] if not p.is_relative_to(folder / TORCH)]
     reviews = review_files(answerer.workspace.decisions(store.kb))
     with output_file(path) as file, writing(path):
         write_export(file, store.kb, release, outputs, files, reviews, progress)

@@ -19,7 +19,7 @@ from kblink.assets.mapping import encoder
 from kblink.models.encoder.pretrained import encode, load_pretrained, token_counts
 from kblink.models.encoder.stored import open_encoder, store_encoder
 from kblink.models.encoder.training import adapt, contrastive_loss
-from kblink.models.k_ned.encoding import MEANING, PASSAGE, encode_mentions
+from kblink.models.k_ned.encoding import MEANING, PASSAGE, MentionEncoder
 from kblink.settings import resolve
 from kblink.workspace.files import digest
 
@@ -69,6 +69,7 @@ KINDS = {
     "all at once": PROMPTED | {"pooling": ("cls",), "truncate_dim": 12, "dtype": torch.float16},
     "static": PROMPTED | {"pooling": (), "truncate_dim": 12, "dtype": torch.float16},
 }
+WITH_TOKENS_IN_INT8 = "float16", "bfloat16", "prompt", "prompt that is not the default", "cls"
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -76,8 +77,14 @@ def test_vectors_equal_those_of_sentence_transformers(bert, tmp_path, kind):
     name = publish(bert, tmp_path / "published", **KINDS[kind])
     model, wanted = load_pretrained(name), theirs(name)
     assert encode(model, TEXTS) == pytest.approx(wanted, abs=1e-5)
-    passages = encode_mentions(model, [(text, 0, 1) for text in TEXTS[:-1]])[:, PASSAGE]
-    assert passages == pytest.approx(wanted[:-1], abs=1e-3)
+    spans = [(text, 0, 1) for text in TEXTS[:-1]]
+    mentions = MentionEncoder(model).mentions(spans)
+    assert mentions[:, PASSAGE] == pytest.approx(wanted[:-1], abs=1e-3)
+    (linking := tmp_path / "linking").mkdir()
+    assert MentionEncoder.store(model, linking, TEXTS) == (kind in WITH_TOKENS_IN_INT8)
+    stored = MentionEncoder.open(linking, 1)
+    assert (stored.mentions(spans).astype(float) * mentions).sum(axis=2).min() > 0.99
+    assert (stored.mentions(spans[2:3]) == stored.mentions(spans)[2]).all()
 
     in_int8 = store_encoder(model, tmp_path, TEXTS)
     assert in_int8 == (kind not in ("prompt left out of the pooling", "static"))
@@ -99,9 +106,9 @@ def test_training_starts_from_the_same_vectors(bert, tmp_path, kind):
 
 def test_a_mention_is_found_behind_the_prompt(bert, tmp_path):
     prompted = load_pretrained(publish(bert, tmp_path, **PROMPTED))
-    ours = encode_mentions(prompted, [("a sore knee", 2, 6)])
-    typed_out = encode_mentions(
-        load_pretrained(str(bert)), [("find the name: a sore knee", 17, 21)]
+    ours = MentionEncoder(prompted).mentions([("a sore knee", 2, 6)])
+    typed_out = MentionEncoder(load_pretrained(str(bert))).mentions(
+        [("find the name: a sore knee", 17, 21)]
     )
     assert (ours[:, MEANING:] == typed_out[:, MEANING:]).all()
 

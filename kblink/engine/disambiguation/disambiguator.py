@@ -13,7 +13,7 @@ from kblink.index.texts import TextIndex
 from kblink.kernels.ragged import select
 from kblink.models.k_ned.batch import BatchBuilder, MentionBatch
 from kblink.models.k_ned.data import MentionData
-from kblink.models.k_ned.encoding import MentionEncoder
+from kblink.models.k_ned.encoding import StoredEncodings
 from kblink.models.k_ned.mentions import Mention
 from kblink.models.k_ned.nil import Scores
 from kblink.models.k_ned.resources import BatchFeatures
@@ -42,11 +42,11 @@ class Disambiguator:
         self.finder = MentionFinder(index, self._model.settings)
         names, others = index.entities.names, self.finder.others
         self.builder = BatchBuilder(data.vocabulary, data.corpus.idf, names, others)
-        self._encoder: MentionEncoder | None = None
+        self._encodings: StoredEncodings | None = None
         self._concept_names: list[str] = []
         if encoded := self.resources.encoded:
-            folder = outputs["mention_encodings"] / "encoder"
-            self._encoder = MentionEncoder(folder, encoded.entities, data.entity_texts)
+            folder = outputs["mention_encodings"]
+            self._encodings = StoredEncodings(folder, encoded.entities, data.entity_texts)
         if self.resources.network:
             table = read_parquet(outputs["concepts"] / "concepts.parquet")
             self._concept_names = table["concept"].to_list()
@@ -95,9 +95,9 @@ class Disambiguator:
         return Scored(mentions, features, self._nil_rule.answers(logits, batch))
 
     def _features(self, mentions: Sequence[Mention], batch: MentionBatch) -> BatchFeatures:
-        if self._encoder is None:
+        if self._encodings is None:
             return BatchFeatures(self.resources, batch)
         spans = ((m.span.text, m.span.start, m.span.end) for m in mentions)
-        vectors = self._encoder.mentions(spans).astype(np.float32)
-        candidates = self._encoder.entities(np.unique(batch.entity)).astype(np.float32)
+        vectors = self._encodings.encoder.mentions(spans).astype(np.float32)
+        candidates = self._encodings.entities(np.unique(batch.entity)).astype(np.float32)
         return BatchFeatures(self.resources, batch, vectors, candidates)

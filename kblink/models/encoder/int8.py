@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from kblink.index.vectors import unit
 from kblink.kernels.int8 import open_graph
 from kblink.kernels.ragged import equal_length_batches
 from kblink.models.encoder.pretrained import PROMPT, encode, pooling_of
+from kblink.models.encoder.token_states import TokenStates
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
@@ -43,6 +44,14 @@ class Int8Encoder:
             vectors[rows] = self._session.run(None, {"ids": np.array([ids[r] for r in rows])})[0]
         return unit(vectors)
 
+    def token_states(self, texts: Sequence[str]) -> Iterator[tuple[int, TokenStates]]:
+        """Each text's position and its states, in any order, from a graph `with_tokens`."""
+        pieces = [self._tokenizer.encode(self._prompt + text) for text in texts]
+        for rows in equal_length_batches(np.array(list(map(len, pieces))), TOKENS_IN_A_BATCH):
+            outputs = self._session.run(None, {"ids": np.array([pieces[r].ids for r in rows])})
+            for row, *states in zip(rows.tolist(), *outputs, strict=True):
+                yield row, TokenStates(np.array(pieces[row].offsets) - len(self._prompt), *states)
+
 
 def arrays_of(module: Any) -> dict[str, np.ndarray]:
     return {name: value.float().cpu().numpy() for name, value in module.state_dict().items()}
@@ -57,7 +66,9 @@ def store_tokenizer(pretrained: Any, max_tokens: int, folder: Path) -> None:
     tokenizer.save(str(folder / TOKENIZER))
 
 
-def convert(model: "SentenceTransformer", folder: Path, sample: Sequence[str]) -> bool:
+def convert(
+    model: "SentenceTransformer", folder: Path, sample: Sequence[str], *, with_tokens: bool = False
+) -> bool:
     """Store the model in int8, if it is a BERT whose vectors of these texts barely change."""
     from kblink.models.encoder.int8_graph import ARCHITECTURES, Dense, bert_graph
 
@@ -78,7 +89,8 @@ def convert(model: "SentenceTransformer", folder: Path, sample: Sequence[str]) -
     folder.mkdir()
     head = [Dense(**arrays_of(layer.linear), has_tanh=True) for layer in dense]
     size = model.get_embedding_dimension() or 0
-    graph = bert_graph(arrays_of(transformer), transformer.config, pooling, size, head)
+    weights, config = arrays_of(transformer), transformer.config
+    graph = bert_graph(weights, config, pooling, size, head, with_tokens=with_tokens)
     if prompt:
         graph.metadata_props.add(key="prompt", value=prompt)
     (folder / GRAPH).write_bytes(graph.SerializeToString())

@@ -11,6 +11,7 @@ import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from kblink.kernels.int8 import RUNTIME, WEIGHT_STEPS, ZERO, onnx_model
+from kblink.models.encoder.token_states import middle_layers
 
 ARCHITECTURES = ("bert", "roberta", "xlm-roberta")
 
@@ -31,17 +32,20 @@ def bert_graph(
     head: Sequence[Dense] = (),
     *,
     for_pairs: bool = False,
+    with_tokens: bool = False,
 ) -> ModelProto:
     """The graph from unpadded token `ids` to the first `size` of each text's pooled states.
 
     A graph `for_pairs` of texts also takes `kinds`, which says which text each token is from.
+    One `with_tokens` also gives each token's state in the last layer, and in the middle ones.
     """
     graph = _GraphBuilder(weights, config.layer_norm_eps)
     first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
-    states = graph.embeddings(first_position, for_pairs)
+    layers = [graph.embeddings(first_position, for_pairs)]
     for number in range(config.num_hidden_layers):
-        states = graph.layer(states, f"encoder.layer.{number}", config.num_attention_heads)
-    pooled = graph.pooled(states, pooling)
+        name = f"encoder.layer.{number}"
+        layers.append(graph.layer(layers[-1], name, config.num_attention_heads))
+    pooled = graph.pooled(layers[-1], pooling)
     for layer in head:
         pooled = graph.dense(pooled, layer)
     if size < (len(head[-1].bias) if head else config.hidden_size):
@@ -50,8 +54,11 @@ def bert_graph(
         helper.make_tensor_value_info(name, TensorProto.INT64, ["texts", "tokens"])
         for name in (["ids", "kinds"] if for_pairs else ["ids"])
     ]
-    output = helper.make_tensor_value_info(pooled, TensorProto.FLOAT, ["texts", size])
-    return onnx_model(helper.make_graph(graph.nodes, "bert", inputs, [output], graph.constants))
+    outputs = [helper.make_tensor_value_info(pooled, TensorProto.FLOAT, ["texts", size])]
+    for states in (layers[-1], graph.op("Sum", *middle_layers(layers))) if with_tokens else ():
+        shape = ["texts", "tokens", config.hidden_size]
+        outputs.append(helper.make_tensor_value_info(states, TensorProto.FLOAT, shape))
+    return onnx_model(helper.make_graph(graph.nodes, "bert", inputs, outputs, graph.constants))
 
 
 class _GraphBuilder:

@@ -14,20 +14,20 @@ from kblink.text.compounds import with_compounds_split
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
-_TORCH, _INT8 = "model", "int8"
+TORCH, INT8 = "model", "int8"
 
 
 def store_encoder(model: "SentenceTransformer", folder: Path, sample: Sequence[str]) -> bool:
     """Store the model, and return whether it could be stored in int8 too."""
-    model.save(str(folder / _TORCH), create_model_card=False)
-    return convert(model, folder / _INT8, sample)
+    model.save(str(folder / TORCH), create_model_card=False)
+    return convert(model, folder / INT8, sample)
 
 
 def open_encoder(folder: Path, threads: int, device: str = "cpu") -> Callable[..., np.ndarray]:
     """The stored encoder, as a function of texts and, optionally, a progress callback."""
-    if device == "cpu" and (folder / _INT8).exists():
-        return Int8Encoder(folder / _INT8, threads)
-    return partial(encode, load_encoder(str(folder / _TORCH), device))
+    if device == "cpu" and (folder / INT8).exists():
+        return Int8Encoder(folder / INT8, threads)
+    return partial(encode, load_encoder(str(folder / TORCH), device))
 
 
 def encode_with_parts(

@@ -10,7 +10,7 @@ from kblink.kernels.ragged import select
 from kblink.models.encoder.pretrained import choose_encoder, load_pretrained, pooling_of
 from kblink.models.k_ned.concepts import assign_concepts
 from kblink.models.k_ned.data import MentionData
-from kblink.models.k_ned.encoding import Encoded, encode_entities, encode_mentions
+from kblink.models.k_ned.encoding import Encoded, MentionEncoder
 from kblink.models.k_ned.entity_vectors import from_descriptions, refined_by_relations
 from kblink.models.k_ned.network import cooccurrences, count_network, most_frequent_concepts, tune
 from kblink.models.k_ned.nil import NilRule, prior_answers
@@ -18,6 +18,7 @@ from kblink.models.k_ned.training_set import Source, TrainingSet
 from kblink.workspace.step import Check, Step, Summary
 from kblink.workspace.vocabulary import Vocabulary
 
+_SAMPLE_TEXTS = 50
 _SPARE_ENTITIES = 2000
 """Entities with a namesake that are encoded ahead of time, besides the examples' candidates."""
 _SWITCHED_OFF = Check.unmeasured("This part is switched off.")
@@ -35,14 +36,19 @@ def build_mention_encodings(step: Step) -> Summary:
     languages = Vocabulary.load(step.inputs["entities"]).languages
     name = choose_encoder(setting, languages.tags, kb_names["text"].to_list())
     model = load_pretrained(name, step.settings.pooling, step.device)
-    model.save(str(step.output / "encoder"), create_model_card=False)
+    sample = data.entity_texts[:: max(1, len(data.entity_texts) // _SAMPLE_TEXTS)]
+    in_int8 = MentionEncoder.store(model, step.output, sample)
+    is_quicker = in_int8 and step.device == "cpu"
+    encoder = (
+        MentionEncoder.open(step.output, step.threads) if is_quicker else MentionEncoder(model)
+    )
 
     scored = np.union1d(training_set.train, training_set.dev)
     rows = np.union1d(scored, training_set.exemplars)
     size = model.get_embedding_dimension() or 0
     mentions = np.zeros((len(batch), 3, size), dtype=np.float16)
     with mixed_precision(model.device):
-        mentions[rows] = encode_mentions(model, data.spans[rows].iter_rows(), step.progress)
+        mentions[rows] = encoder.mentions(data.spans[rows].iter_rows(), step.progress)
 
     needed = np.setdiff1d(batch.entity[select(batch.offsets, scored)[1]], [NIL])
     named = Entities.load(step.inputs["entities"]).numbered(kb_names)
@@ -53,9 +59,10 @@ def build_mention_encodings(step: Step) -> Summary:
     entities = np.zeros((len(data.entity_texts) + 1, size), dtype=np.float16)
     texts = [data.entity_texts[number] for number in numbers]
     with mixed_precision(model.device):
-        entities[numbers] = encode_entities(model, texts, step.progress)
+        entities[numbers] = encoder.entities(texts, step.progress)
     Encoded(mentions, entities).save(step.output / "vectors.safetensors")
     facts = {"encoder": name, "pooling": pooling_of(model)}
+    facts["answers in"] = "int8" if in_int8 else "float32"
     return Summary(facts | {"mentions": len(rows), "entities": len(numbers)})
 
 
