@@ -1,5 +1,6 @@
 """The engine: one release's stages, run in order for `map` and for `link`."""
 
+import gc
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 _NAMES = frozenset(NAMES) - {"retired"}
 _IN_DOUBT = 0.5
+_LARGE_KB = 200_000
 _LINKED_TOGETHER = CACHED_TEXTS // 2
 """So that a text's tokens are still cached when its assertions are read."""
 _MODELS: dict[Task, str] = {"map": "mapper", "link": "k_ned"}
@@ -52,7 +54,10 @@ def load_engine(
     With `hide_held_out`, the engine does not find the texts that are held out for measuring.
     """
     with _naming_damage(outputs, kb, None):
-        return Engine(outputs, kb, Entities.load(outputs["entities"]), folder, hide_held_out)
+        entities = Entities.load(outputs["entities"])
+        if len(entities) > _LARGE_KB:
+            gc.collect()  # An earlier engine has cycles, which would keep its index in memory.
+        return Engine(outputs, kb, entities, folder, hide_held_out)
 
 
 @dataclass(eq=False)

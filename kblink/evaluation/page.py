@@ -4,12 +4,11 @@ from itertools import groupby
 from typing import Any
 
 import jinja2
-import numpy as np
 import polars as pl
 
 from kblink.evaluation.charts import calibration_chart, curves_chart, lambda_chart, maps_chart
 from kblink.evaluation.metrics import Metric, wilson_interval
-from kblink.evaluation.space_map import broad_types, space_map
+from kblink.evaluation.space_map import broad_types, map_sample, space_map
 from kblink.evaluation.summary import findings
 from kblink.evaluation.word_senses import sense_neighbours
 from kblink.kb.entities import Entities
@@ -84,8 +83,10 @@ def _maps(step: Step, entities: Entities) -> tuple[str, dict[str, str]] | None:
         points = read_parquet(step.previous["report"] / _MAP)
     else:
         step.progress("drawing the entity space")
-        vectors = Space.load(step.inputs["entity_vectors"]).entity_vectors
-        points = space_map(vectors, np.array(entities.ids)).rename({"class": "entity_id"})
+        ids = [entities.ids[entity] for entity in map_sample(len(entities))]
+        table = Space.some_entities(step.inputs["entity_vectors"], ids)
+        points = space_map(table["vector"].to_numpy(), table["entity_id"].to_numpy())
+        points = points.rename({"class": "entity_id"})
     points.write_parquet(step.output / _MAP)
     points = entities.numbered(points)
     points = points.with_columns(pl.Series("class", list(broad_types(entities)[points["entity"]])))

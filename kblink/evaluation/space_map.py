@@ -13,11 +13,16 @@ _MAX_BRANCH = 0.35
 _MAX_SPLITS = 12
 
 
+def map_sample(entities: int) -> np.ndarray:
+    """The entities that a map shows."""
+    return np.random.default_rng(0).permutation(entities)[:_POINTS]
+
+
 def space_map(vectors: np.ndarray, classes: np.ndarray) -> pl.DataFrame:
     """`x`, `y` and `class` for a sample of the entities, by t-SNE."""
     from sklearn.manifold import TSNE
 
-    sample = np.random.default_rng(0).permutation(len(vectors))[:_POINTS]
+    sample = map_sample(len(vectors))
     tsne = TSNE(perplexity=min(30, len(sample) / 4), max_iter=500, init="random", random_state=0)
     x, y = tsne.fit_transform(unit(vectors[sample])).T
     return pl.DataFrame({"x": x, "y": y, "class": classes[sample].tolist()})

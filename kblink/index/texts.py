@@ -123,7 +123,11 @@ class TextIndex:
     def within(self) -> dict[Group, np.ndarray]:
         """For each group, whether each row is visible and in it."""
         visible = self.count > 0
-        return {g: np.isin(KINDS, kinds)[self.kind] & visible for g, kinds in _KINDS.items()}
+        return {group: self.has_kind(group) & visible for group in _KINDS}
+
+    def has_kind(self, group: Group) -> np.ndarray:
+        """Whether each row, visible or not, is of a kind in the group."""
+        return np.isin(KINDS, _KINDS[group])[self.kind]
 
     @cached_property
     def groups(self) -> dict[Group, np.ndarray]:

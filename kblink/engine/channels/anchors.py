@@ -14,11 +14,13 @@ from kblink.index.hashing import hashed
 from kblink.index.pairs import Pairs
 from kblink.index.texts import TextIndex
 from kblink.index.vectors import paired_cosines, quantise, unit
-from kblink.kernels.ragged import offsets_of, owners
+from kblink.kernels.ragged import offsets_of, owners, pieces
 from kblink.models.graph.features import features_of
 from kblink.models.graph.vectors import Space
 from kblink.text.spans import Span
 from kblink.workspace.step import Step
+
+_TOGETHER = 100_000
 
 
 class Anchors(Channel):
@@ -40,9 +42,17 @@ class Anchors(Channel):
         arrays = {
             "codes": codes[order],
             "anchors": np.rint(unit(space.anchor_vectors) * idf[:, None] * 1000)[order],
-            "targets": quantise(space.entity_vectors),
+            "targets": np.vstack(
+                [
+                    quantise(part).astype(np.int16)
+                    for part in pieces(space.entity_vectors, _TOGETHER)
+                ]
+            ),
         }
-        small = {name: v if name == "codes" else v.astype(np.int16) for name, v in arrays.items()}
+        small = {
+            name: v if name == "codes" else v.astype(np.int16, copy=False)
+            for name, v in arrays.items()
+        }
         save_file(small, step.output / "anchors.safetensors")
 
     def __init__(self, index: TextIndex) -> None:

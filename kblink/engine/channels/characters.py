@@ -14,10 +14,10 @@ from kblink.engine.channels.base import (
     first_distinct,
     words_of,
 )
-from kblink.index.matrices import store_matrix
+from kblink.index.matrices import map_matrix, store_matrix
 from kblink.index.pairs import Pairs
 from kblink.index.postings import Postings, by_term
-from kblink.index.texts import Group, MatrixBuilders, TextIndex
+from kblink.index.texts import Group, TextIndex
 from kblink.index.tfidf import TEXTS_TOGETHER, Terms, Tfidf, trigrams_of
 from kblink.kernels.products import sparse_products
 from kblink.kernels.ragged import pieces
@@ -34,10 +34,18 @@ def trigrams(texts: Sequence[NormalWords]) -> Terms:
 
 
 _SEARCHED: tuple[Group, ...] = ("names", "labels")
-_POSTINGS: MatrixBuilders = {
-    "trigrams_of_names": lambda index: by_term(index.stored("trigrams")[index.groups["names"]]),
-    "trigrams_of_labels": lambda index: by_term(index.stored("trigrams")[index.groups["labels"]]),
-}
+
+
+def _by_trigram(index: TextIndex, group: Group) -> sparse.csr_array:
+    return by_term(index.stored("trigrams")[index.groups[group]])
+
+
+def _search(index: TextIndex, group: Group) -> tuple[np.ndarray, Postings]:
+    """Some rows and their postings. Held-out rows are so few that the stored postings serve."""
+    if index.branch is not None:
+        return index.groups[group], Postings(_by_trigram(index, group))
+    stored = map_matrix(index.outputs["index"], f"trigrams_of_{group}")
+    return np.flatnonzero(index.has_kind(group)), Postings(stored)
 
 
 class Characters(Channel):
@@ -58,17 +66,14 @@ class Characters(Channel):
         tfidf.save(index.outputs["index"] / "characters.safetensors")
         store_matrix(index.outputs["index"], "trigrams", tfidf.weighted(counts))
         del counts
-        index.store(_POSTINGS)
+        for group in _SEARCHED:
+            store_matrix(index.outputs["index"], f"trigrams_of_{group}", _by_trigram(index, group))
 
     def __init__(self, index: TextIndex) -> None:
         super().__init__(index)
         self._tfidf = Tfidf.load(index.outputs["index"] / "characters.safetensors")
         self._vectors = index.stored("trigrams")
-        self._searched = [
-            (index.groups[group], Postings(index.matrix(f"trigrams_of_{group}", _POSTINGS)))
-            for group in _SEARCHED
-            if len(index.groups[group])
-        ]
+        self._searched = [_search(index, group) for group in _SEARCHED if len(index.groups[group])]
 
     def prepare(self, phrases: Sequence[Span]) -> sparse.csr_array:
         return self.vectors(words_of(phrases))
@@ -90,7 +95,8 @@ class Characters(Channel):
 
         def search(terms: sparse.csr_array, asked: np.ndarray) -> list[np.ndarray]:
             phrase, found = postings.top(terms, k)
-            phrase, found = asked[phrase], rows[found]
+            is_visible = self.index.count[rows[found]] > 0
+            phrase, found = asked[phrase[is_visible]], rows[found[is_visible]]
             return [phrase, found, sparse_products(prepared, phrase, self._vectors, found)]
 
         quick, everyone = postings.rarest(prepared, thorough=False), np.arange(prepared.shape[0])

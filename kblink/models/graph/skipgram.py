@@ -36,7 +36,8 @@ def build_entity_vectors(step: Step) -> Summary:
         vectors, losses = train(step, counts)
     vectors = vectors[counts > 0]
     # Skip-gram vectors all lean one way, which would make any two look alike by cosine.
-    space = Space.of(nodes.filter(pl.col("count") > 0), vectors - vectors.mean(axis=0))
+    vectors -= vectors.mean(axis=0)
+    space = Space.of(nodes.filter(pl.col("count") > 0), vectors)
     space.save(step.output)
     trend = f"The loss went from {losses[0]:.3f} to {losses[-1]:.3f}."
     return Summary(

@@ -34,6 +34,12 @@ class Space:
             anchors["vector"].to_numpy(),
         )
 
+    @staticmethod
+    def some_entities(folder: Path, ids: list[str]) -> pl.DataFrame:
+        """The `entity_id` and `vector` of these entities, read without holding the others."""
+        table = pl.scan_parquet(folder / "entity_vectors.parquet", glob=False)
+        return table.filter(pl.col("entity_id").is_in(ids)).collect(engine="streaming")
+
     def save(self, folder: Path) -> None:
         for name, key, labels, vectors in [
             ("entity_vectors", "entity_id", self.entity_ids, self.entity_vectors),
