@@ -7,11 +7,13 @@ from scipy import sparse
 
 from kblink.engine.answerer import Answerer
 from kblink.engine.candidates.retriever import Retriever
+from kblink.engine.channels.characters import Characters
 from kblink.engine.spans import phrase_span
 from kblink.errors import KblinkError
 from kblink.index.hubness import with_bias, with_penalty
 from kblink.index.neighbours import Neighbours, store_product
 from kblink.index.postings import Postings, by_term
+from kblink.index.tfidf import Tfidf, trigrams_of
 from kblink.index.vectors import nearest, quantise
 from kblink.kernels.compiled import compiled, interpreted
 from kblink.kernels.products import dense_products, sparse_products
@@ -72,6 +74,40 @@ def test_a_search_drops_only_common_terms_of_little_weight():
     weights = np.array([[5, 5, 1], [5, 5, 2], [0, 0, 1], [0, 0, 0]], dtype=np.float32)
     kept = postings.rarest(sparse.csr_array(weights)).toarray()
     assert kept.tolist() == [[5, 5, 0], [5, 5, 2], [0, 0, 1], [0, 0, 0]]
+    kept = postings.rarest(sparse.csr_array(weights), thorough=False).toarray()
+    assert kept.tolist() == [[5, 5, 0], [5, 5, 0], [0, 0, 1], [0, 0, 0]]
+
+
+def test_a_phrase_whose_rare_trigrams_find_nothing_close_gets_a_thorough_search(built, monkeypatch):
+    index = Answerer(Workspace.find(built.root), "ail").engine.index
+    texts = [*index.text.gather(index.groups["names"]), "xq", "feverish headake", "sleep coughs"]
+    phrases = [phrase_span(Query(f"{text} pain"), index) for text in texts]
+
+    def closest(budget):
+        monkeypatch.setattr("kblink.index.postings.POSTINGS_READ", budget)
+        channel = Characters(index)
+        return dict(zip(*next(channel.retrieve(channel.prepare(phrases), 1)), strict=True))
+
+    assert closest(0) == closest(10**9)
+
+
+@pytest.mark.parametrize("share", [0.0005, 0.5])
+def test_postings_are_searched_across_stretches_of_rows(share):
+    random = np.random.default_rng(0)
+    rows = random.integers(1, 64, (70_000, 12)) * (random.random((70_000, 12)) < share) / 256
+    phrases = random.integers(0, 8, (5, 12)) / 32
+    wanted = np.argsort(-phrases @ rows.T, axis=1, kind="stable")[:, :10]
+    postings = Postings(by_term(sparse.csr_array(rows)))
+    assert postings.top(sparse.csr_array(phrases), 10)[1].tolist() == wanted.ravel().tolist()
+
+
+def test_terms_count_alike_whole_or_in_parts():
+    texts, entity = ["fever", "high fever", "", "cough", "dry cough"], np.array([0, 0, 1, 2, 2])
+    whole, counts = Tfidf.fit([trigrams_of(texts)], entity)
+    parts, stacked = Tfidf.fit(map(trigrams_of, [texts[:2], texts[2:3], texts[3:]]), entity)
+    assert (whole.codes == parts.codes).all() and (whole.idf == parts.idf).all()
+    assert (counts != stacked).nnz == 0 == (counts != whole.count(trigrams_of(texts))).nnz
+    assert whole.idf[whole.columns(trigrams_of(["fev"]).code)] == pytest.approx(np.log(4) + 1)
 
 
 @pytest.mark.parametrize("size", [1, 7, 3000])

@@ -8,6 +8,8 @@ import pytest
 
 from benchmarks import gpu, paper_settings
 from kblink import KblinkError
+from kblink.engine.channels.anchors import Anchors
+from kblink.engine.channels.base import Inclusion
 from kblink.evaluation.studies import classification, linear, variants
 from kblink.kb.entities import Entities
 from kblink.kb.texts import load_texts
@@ -93,10 +95,22 @@ def test_models_are_carried_over_until_too_much_has_changed(place):
     assert all(after[entity] == vector for entity, vector in before.items())
     assert max(before, key=lambda entity: np.dot(before[entity], after["teal"])).endswith("boat")
     assert place.open("things").map("boat, teal and huge").match_id == "teal"
-    # Four more are as few, but the changes add up.
-    assert build_with(*colours) == [False] * 3
+    # Four more are as few, but the changes add up. Only what the ranker consults trains again.
+    assert "anchors" not in place.open("things")._answerer.engine.phrases.model.channels
+    assert build_with(*colours) == [True, True, False]
+    assert place.open("things").map("huge plum boat", model="ms-lstm").match_name.endswith("boat")
+    assert build_with(*colours, *(f"shade{n}" for n in range(len(ROWS) // 2))) == [False] * 3
     maps = [path.read_bytes() for path in place.root.glob("kbs/things/outputs/report/*/map.*")]
-    assert (len(maps), len(set(maps))) == (3, 2)
+    assert (len(maps), len(set(maps))) == (4, 2)
+
+
+def test_a_model_that_the_ranker_consults_trains_again_with_it(place, monkeypatch):
+    monkeypatch.setattr(Anchors, "inclusion", Inclusion.REQUIRED)
+    add_things(place)
+    place.run("build")
+    pl.DataFrame(ROWS[len(ROWS) // 10 :]).write_csv(place.root / "things.csv")
+    place.run("build", "--force")
+    assert not any(is_warm(place, asset) for asset in ("entity_vectors", "ms_lstm", "mapper"))
 
 
 def test_walks_that_were_put_off_are_taken_when_the_vectors_train_after_all(place):
