@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from kblink.index.vectors import unit
 from kblink.kb.entities import Entities
@@ -30,6 +30,7 @@ _SYNONYMS_SHOWN = 3
 _LONGEST_TEXT = 2000
 _NAME_WORDS = 8
 _ENTITY_WORDS = 128
+_MOST_LINKS = 200
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,13 @@ class Corpus(Arrays):
         seen = self.labelled > 0
         whole = np.array_equal(self.popularity, self.popularity.round())
         return bool(whole and seen.any() and np.mean(self.popularity[seen] >= 1) > 0.9)
+
+    @cached_property
+    def neighbourhoods(self) -> csr_array:
+        """Each entity with those that it is linked to. One with many links counts less, or not."""
+        degree = np.diff(self.links.indptr)
+        weights = diags_array((degree < _MOST_LINKS) / np.sqrt(1 + degree), dtype=np.float32)
+        return csr_array(self.links @ weights + weights)
 
     def mean_vectors(self, weights: csr_array) -> np.ndarray:
         """A unit vector for each weighted bag of words."""

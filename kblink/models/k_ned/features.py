@@ -8,18 +8,26 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from kblink.index.vectors import unit
 from kblink.kb.entities import NIL
+from kblink.kernels.positions import first_positions
+from kblink.kernels.products import dense_products
 from kblink.kernels.ragged import offsets_of, owners, reduce_each
+from kblink.kernels.sparse_rows import unit_rows
 from kblink.models.k_ned.batch import DISTANCE, WINDOW
 from kblink.models.k_ned.corpus import UNKNOWN
 from kblink.models.k_ned.encoding import MEANING, PASSAGE
 from kblink.models.k_ned.exemplars import mean_and_best, similarities
-from kblink.models.k_ned.resources import BatchFeatures
+from kblink.models.k_ned.resources import NEARNESS, BatchFeatures
 from kblink.settings.linking import Linking
 from kblink.text.tokens import Shape
 
 _WITH_CAPITALS = [Shape.CAPITALISED, Shape.CAPITALS]
+_OPENING = 24
+"""The first words of an entity's text, which say what kind of thing it is."""
+_PASSAGE_WEIGHT = 5.0
 
 
 class Column(NamedTuple):
@@ -40,6 +48,14 @@ def feature_columns(features: BatchFeatures, settings: Linking) -> list[Column]:
         (settings.conceptualisation, _concepts),
         (settings.coherence, _coherence),
     ]
+    return [feature for wanted, group in groups if wanted for feature in group(features)]
+
+
+def labelled_columns(features: BatchFeatures, settings: Linking) -> list[Column]:
+    """The features that have no default weight, and so are left out without enough labels."""
+    if features.resources.training_set.weak:
+        return []
+    groups = [(settings.similarities, _shared_words), (settings.coherence, _collective)]
     return [feature for wanted, group in groups if wanted for feature in group(features)]
 
 
@@ -114,6 +130,32 @@ def _descriptions(features: BatchFeatures) -> Iterator[Column]:
             yield Column(f"description {name}", cosines, 5.0)
 
 
+def _shared_words(features: BatchFeatures) -> Iterator[Column]:
+    """The single words that the context shares with an entity's text, which a cosine dilutes."""
+    batch, corpus = features.batch, features.resources.corpus
+    described, row = corpus.entity_words[batch.entity], batch.row
+    position = first_positions(batch.words[row], described, len(corpus.idf))
+    is_foreign = (batch.words[:, :, None] != batch.own_words[:, None]).all(axis=2)
+    rarity = (corpus.idf[batch.words] * is_foreign / max(1.0, corpus.idf.max()))[row]
+    shared = rarity * (position >= 0)
+    missed = (rarity - shared) * (batch.entity != NIL)[:, None]
+    is_name = np.isin(batch.shapes, _WITH_CAPITALS)[row]
+    is_number, near = (batch.shapes == Shape.NUMBER)[row], DISTANCE**-0.5
+    is_pair = (np.diff(position) == 1) & (shared[:, 1:] * shared[:, :-1] > 0)
+    values = {
+        "rarest shared word": shared.max(axis=1),
+        "rare shared words": np.sqrt((shared**3 * NEARNESS).sum(axis=1)),
+        "shared pair of words": (is_pair * (shared[:, 1:] + shared[:, :-1])).max(axis=1),
+        "shared neighbours": (np.minimum(1, 3 * shared) / DISTANCE).sum(axis=1),
+        "shared in the opening": (shared * (position < _OPENING) * near).max(axis=1),
+        "shared names": np.sqrt((shared**2 * is_name).sum(axis=1)),
+        "other names": (missed * is_name / DISTANCE).sum(axis=1),
+        "shared number": ((shared > 0) * is_number * near).max(axis=1),
+        "other number": ((missed > 0) * is_number * near).max(axis=1),
+    }
+    return (Column(name, each, 0, True) for name, each in values.items())
+
+
 def _exemplars(features: BatchFeatures) -> Iterator[Column]:
     batch, resources = features.batch, features.resources
     own, neighbours = resources.exemplars.own(batch), resources.exemplars.neighbours(batch)
@@ -159,3 +201,33 @@ def _coherence(features: BatchFeatures) -> Iterator[Column]:
         yield Column(f"coherence best {name}", best.max(axis=1), float(name == "links"), True)
         mean = best.sum(axis=1) / mentions
         yield Column(f"coherence mean {name}", mean, 2.5 * (name != "links"), True)
+
+
+def _collective(features: BatchFeatures) -> Iterator[Column]:
+    """How well a candidate goes with what the other mentions probably mean.
+
+    Each of their candidates counts by its prior and by its fit with the passage.
+    """
+    batch, resources, corpus = features.batch, features.resources, features.resources.corpus
+    at, others = np.nonzero(batch.others != NIL), batch.others
+    counts = corpus.popularity + corpus.labelled * (not corpus.popularity_counts_labels)
+    shares = np.zeros(others.shape)
+    shares[at] = 1 + counts[others[at]]
+    if features.mention_vectors is not None:
+        passages = np.ascontiguousarray(features.mention_vectors[:, PASSAGE])
+        fit = dense_products(passages, at[0], resources.stored_entities, others[at])
+        shares[at] *= np.exp(_PASSAGE_WEIGHT * fit)
+    shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1e-9)
+    cells = shares[at].astype(np.float32), (at[0].astype(np.int32), others[at])
+    meant = csr_array(cells, shape=(len(batch), corpus.links.shape[0]))
+    relatedness = {
+        "links": (meant, corpus.links),
+        "neighbours": (meant @ corpus.neighbourhoods, corpus.neighbourhoods),
+        "words": (unit_rows(meant @ corpus.tfidf), corpus.tfidf),
+    }
+    for name, sides in relatedness.items():
+        yield Column(f"collective {name}", np.sqrt(features.dots(*sides, batch.entity)), 0, True)
+    if features.candidate_vectors is not None:
+        means, position = unit(meant @ resources.stored_entities), features.candidates[1]
+        cosines = features.dots(means, features.candidate_vectors, position)
+        yield Column("collective encoder", cosines, 0, True)

@@ -7,14 +7,14 @@ import torch
 
 from kblink.kb.entities import NIL
 from kblink.kernels.ragged import select
-from kblink.models.k_ned.features import Column, feature_columns
+from kblink.models.k_ned.features import Column
 from kblink.models.k_ned.inputs import NetworkInputs
 from kblink.models.k_ned.matcher import Matcher, Sizes
 from kblink.models.k_ned.model import (
     WINDOW,
     KNed,
-    matcher_features,
     matcher_inputs,
+    ranker_columns,
     ranker_inputs,
 )
 from kblink.models.k_ned.ranker import MentionRanker
@@ -72,8 +72,7 @@ def train_networks(step: Step, resources: Resources) -> tuple[KNed, np.ndarray, 
         epochs = 1 + int(np.argmin(curves["matcher dev"]))
     train_logits = _out_of_fold(step, resources, inputs.take(train), epochs)
     step.progress("working out features")
-    columns = _features(step, resources, rows)
-    columns += matcher_features(np.append(train_logits, dev_logits), features.batch)
+    columns = _features(step, resources, rows, np.append(train_logits, dev_logits))
     blank, is_weak = np.zeros(len(targets)), training_set.weak
     chosen = [c._replace(values=blank) if is_weak and c.needs_labels else c for c in columns]
     inputs = _with_targets(ranker_inputs(chosen, features.batch), targets)
@@ -113,11 +112,14 @@ def _fresh_matcher(step: Step, resources: Resources) -> Matcher:
     return new_matcher(resources, step.settings.linking).to(step.device)
 
 
-def _features(step: Step, resources: Resources, rows: np.ndarray) -> list[Column]:
-    chunks = [
-        feature_columns(example_features(resources, chunk), step.settings.linking)
-        for chunk in np.array_split(rows, 1 + len(rows) // _CHUNK)
-    ]
+def _features(
+    step: Step, resources: Resources, rows: np.ndarray, logits: np.ndarray
+) -> list[Column]:
+    chunks = []
+    for chunk in np.array_split(rows, 1 + len(rows) // _CHUNK):
+        features = example_features(resources, chunk)
+        own, logits = np.split(logits, [len(features.batch.entity)])
+        chunks.append(ranker_columns(features, own, step.settings.linking))
     return [
         parts[0]._replace(values=np.concatenate([part.values for part in parts], dtype=np.float32))
         for parts in zip(*chunks, strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from kblink.kb.entities import NIL
 from kblink.kernels.ragged import log_softmax
 from kblink.models.k_ned.batch import DISTANCE, MentionBatch
-from kblink.models.k_ned.features import Column, feature_columns
+from kblink.models.k_ned.features import Column, feature_columns, labelled_columns
 from kblink.models.k_ned.inference import Weights, matcher_logits, ranker_logits
 from kblink.models.k_ned.inputs import AGREEMENTS, NetworkInputs
 from kblink.models.k_ned.resources import BatchFeatures
@@ -54,11 +54,14 @@ def matcher_inputs(features: BatchFeatures) -> NetworkInputs:
     return NetworkInputs(batch.offsets, mention, pair, entity)
 
 
-def matcher_features(logits: np.ndarray, batch: MentionBatch) -> list[Column]:
-    log_probability = log_softmax(logits, batch.offsets)
+def ranker_columns(features: BatchFeatures, logits: np.ndarray, settings: Linking) -> list[Column]:
+    """The ranker's features, given the matcher's logits. New ones go last, past an older ranker."""
+    log_probability = log_softmax(logits, features.batch.offsets)
     return [
+        *feature_columns(features, settings),
         Column("matcher", np.maximum(log_probability, -10), 0.2, True),
         Column("matcher probability", np.exp(log_probability), 0, True),
+        *labelled_columns(features, settings),
     ]
 
 
@@ -80,8 +83,6 @@ class KNed:
         logits = matcher_logits(self.matcher, words, matcher_inputs(features))
         if self.ranker is None:
             return logits
-        columns = feature_columns(features, self.settings)
-        columns += matcher_features(logits, features.batch)
-        # New features go last, where an older ranker does not reach them.
+        columns = ranker_columns(features, logits, self.settings)
         known = columns[: len(self.ranker["first_weights"])]
         return ranker_logits(self.ranker, ranker_inputs(known, features.batch))

@@ -23,7 +23,7 @@ from kblink.models.k_ned.network import (
 )
 from kblink.models.k_ned.training_set import TrainingSet
 
-_NEARNESS = 1 / np.sqrt(1 + DISTANCE / 4)
+NEARNESS = 1 / np.sqrt(1 + DISTANCE / 4)
 _DOCUMENT_WEIGHT = 0.3
 
 
@@ -92,7 +92,7 @@ class Resources:
 def topic_words(batch: MentionBatch, corpus: Corpus) -> csr_array:
     """TF-IDF of the words around each mention, the nearest weighing most."""
     ids = np.hstack([batch.words, batch.document_words])
-    nearness = np.append(_NEARNESS, [_DOCUMENT_WEIGHT] * batch.document_words.shape[1])
+    nearness = np.append(NEARNESS, [_DOCUMENT_WEIGHT] * batch.document_words.shape[1])
     foreign = (ids[:, :, None] != batch.own_words[:, None]).all(axis=2)
     return unit_rows(bags(ids, corpus.idf[ids] * nearness * foreign, len(corpus.idf)))
 
