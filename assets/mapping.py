@@ -26,10 +26,10 @@ def ms_lstm(step: Step) -> Summary:
 
 @step(
     "encoder",
-    needs=("entities", "names", "edges", "texts"),
+    needs=("entities", "names", "edges", "texts", "text_features"),
     settings=("encoder", "encoder_size", "pooling", "adaptation", "carry_over", "seed"),
     warm_starts=True,
-    version=3,
+    version=4,
     files=encoder_folder,
     checks=("loss_fell",),
     kinds=("pytorch",),

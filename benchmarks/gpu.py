@@ -162,10 +162,14 @@ def matcher(device: str, mentions: int = 60_000, epochs: int = 4) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("arrays", nargs="?", type=Path)
+    parser.add_argument("--cpu", action="store_true", help="only the LSTMs, on the CPU")
     options = parser.parse_args()
-    if not torch.cuda.is_available():
+    if not options.cpu and not torch.cuda.is_available():
         parser.error("torch sees no CUDA device.")
     kb = dict(np.load(options.arrays)) if options.arrays else random_kb()
+    if options.cpu:
+        text_to_entity(kb, "cpu")
+        return
     torch.zeros(1, device="cuda")  # Starting CUDA is no part of any stage.
     print(f"| {torch.cuda.get_device_name()}, torch {torch.__version__} | |\n| --- | --- |")
     text_to_entity(kb, "cuda")

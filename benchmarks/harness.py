@@ -113,7 +113,7 @@ def with_unlabelled(metrics: Metrics, workspace: Path, kb: str) -> Metrics:
     }
 
 
-def remembered(path: Path, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def cached(path: Path, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """A stored result, else a new one. Delete its file to measure again."""
     if not path.exists():
         result = measure()

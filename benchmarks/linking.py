@@ -119,7 +119,7 @@ def main() -> None:
         for task in chosen.task or TASKS:
             folder = chosen.runs / "linking" / task
             results[task] = {
-                variant: harness.remembered(
+                variant: harness.cached(
                     folder / f"{measure.__name__} {variant}.json",
                     partial(measure, folder / "workspace", chosen.data, task, variant),
                 )

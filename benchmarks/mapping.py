@@ -124,7 +124,7 @@ def print_tables(results: dict[str, dict[str, Any]]) -> None:
         found = result["metrics"].get(f"test/hybrid/{metric}")
         return f"{found[0]:.3f}" if found else "–"
 
-    accuracy, trust = [], []
+    accuracy, accepts = [], []
     for task, runs in results.items():
         peers = [f"{runs[peer]['top-1']:.3f}" if peer in runs else "–" for peer in PEERS]
         ours = [
@@ -142,13 +142,13 @@ def print_tables(results: dict[str, dict[str, Any]]) -> None:
         for profile in filter(runs.__contains__, PROFILES):
             run = runs[profile]
             figures = [figure(run, f"accept {metric}") for metric in ("precision", "coverage")]
-            trust.append(
+            accepts.append(
                 [task, profile, *figures, *(f"{v:.3f}" for v in run["when removed"].values())]
             )
     harness.print_markdown(["task", *PEERS, *PROFILES, "default, texts not in train"], accuracy)
     harness.print_markdown(
         ["task", "profile", "precision", "coverage", "accepted if removed", "none if removed"],
-        trust,
+        accepts,
     )
     ablations = {
         task: {r["left out"]: r for r in runs["default"]["ablation"]}
@@ -183,12 +183,12 @@ def main() -> None:
         # `default` is last, so that `benchmarks.default_weights` finds its build.
         for profile in ["fast", *["accurate"] * (task in _WITH_ACCURATE), "default"]:
             work = partial(measure, workspace, options.data, task, profile)
-            runs[profile] = harness.remembered(workspace / f"{profile}.json", work)
+            runs[profile] = harness.cached(workspace / f"{profile}.json", work)
         for peer in PEERS if options.peers else ():
             work = partial(
                 measure_peer, harness.live_outputs(workspace, task), task, peer, options.peers
             )
-            runs[peer] = harness.remembered(workspace / f"{peer}.json", work)
+            runs[peer] = harness.cached(workspace / f"{peer}.json", work)
     print_tables(results)
 
 

@@ -109,11 +109,11 @@ def main() -> None:
     }
     for task in options.task or [*TASKS, *timings]:
         if task in timings:
-            measured = harness.remembered(folder / f"{task}.json", timings[task])
+            measured = harness.cached(folder / f"{task}.json", timings[task])
             harness.print_markdown([task, "measured"], list(measured.items()))
         elif harness.task_file(options.data, task, options.split):
             work = partial(accuracy, options.data, task, options.split)
-            found = harness.remembered(folder / f"{task}-{options.split}.json", work)
+            found = harness.cached(folder / f"{task}-{options.split}.json", work)
             rows.append([task, *(f"{value:.3f}" for value in found.values())])
     harness.print_markdown(["task", "top-1", "precision", "coverage"], rows)
 

@@ -30,7 +30,7 @@ def main() -> None:
     for task in options.task or _TASKS:
         workspace = options.runs / "ms_lstm" / task
         work = partial(measure, workspace, options.data, task)
-        result = harness.remembered(workspace / "result.json", work)
+        result = harness.cached(workspace / "result.json", work)
         metrics = result["metrics"]
         for protocol, model in ((p, m) for p in _PROTOCOLS for m in _MODELS):
             if first := metrics.get(f"{protocol}/{model}/top-1"):

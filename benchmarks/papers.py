@@ -74,7 +74,7 @@ def main() -> None:
     for task in options.task or _SETTINGS:
         workspace = options.runs / "papers" / (f"{task}-{digest(changes)}" if changes else task)
         run = partial(measure, workspace, task, options.data, options.source, options.set)
-        print_table(task, harness.remembered(workspace / "result.json", run))
+        print_table(task, harness.cached(workspace / "result.json", run))
 
 
 if __name__ == "__main__":

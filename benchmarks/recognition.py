@@ -126,13 +126,13 @@ def main() -> None:
         title = f"{task}, {'with' if labels else 'no'} labels"
         for profile in PROFILES:
             file = folder / f"{title}, {profile}, {split}.json"
-            result = harness.remembered(file, partial(built, task, profile, labels))
+            result = harness.cached(file, partial(built, task, profile, labels))
             accepted, flat = result["accepted"], result["flat"]
             sure = f"{accepted['precision']:.3f} of {accepted['n'] / flat['n']:.0%}"
             table.append([title, profile, shown(flat), shown(result["nested"]), sure])
         if options.peers and not labels:
             peer = partial(measure_peer, options.peers, folder / "hpo-fast", data, task, split)
-            result = harness.remembered(folder / f"{title}, {PEER}, {split}.json", peer)
+            result = harness.cached(folder / f"{title}, {PEER}, {split}.json", peer)
             table.append([title, PEER, "–", shown(result), "–"])
     harness.print_markdown(["task", "", "precision / recall / F1", "nested", "accepted"], table)
 

@@ -78,7 +78,7 @@ def main() -> None:
     folder = options.runs / "recognition"
     for profile in PROFILES:
         run = partial(measure, options.runs, options.data, profile)
-        found = harness.remembered(folder / f"speed, {profile}.json", run)
+        found = harness.cached(folder / f"speed, {profile}.json", run)
         rates = found["characters"] / found["whole"], found["rate"]
         sizes = [
             f"{found[f'{n} seconds']:.2f} s, {found[f'{n} MB']:.0f} MB"

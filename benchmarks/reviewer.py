@@ -15,7 +15,7 @@ import polars as pl
 
 from benchmarks import harness
 from kblink.engine.answerer import Answerer
-from kblink.operations.decisions import Proposal, record_decisions
+from kblink.operations.decisions import DecisionRequest, record_decisions
 from kblink.review.batch import all_batches
 from kblink.review.queue import Filter, Queue
 from kblink.tables.columns import as_lists
@@ -93,7 +93,9 @@ def in_the_app(queue: Queue, labels: Sequence[set[str]], chosen: dict[str, list[
             break
         ids = chosen[same_text(queue.queries[items[0]].text)]
         given[items] = number[ids[0]] if ids else -1
-        record_decisions(queue.answerer, [Proposal(queue.queries[items[0]], ids)], "simulated", "")
+        record_decisions(
+            queue.answerer, [DecisionRequest(queue.queries[items[0]], ids)], "simulated", ""
+        )
     return len(queue)
 
 
@@ -106,7 +108,7 @@ def main() -> None:
             for rows in options.rows or ["all", "held-out"]:
                 folder = options.runs / "reviewer" / f"{task}-{profile}"
                 work = partial(measure, folder, options.data, task, profile, rows)
-                results[task, profile, rows] = harness.remembered(folder / f"{rows}.json", work)
+                results[task, profile, rows] = harness.cached(folder / f"{rows}.json", work)
     table = [
         [*key, *(round(v, 3) for v in each.values()), f"{each['app'] / each['file, texts']:.2f}"]
         for key, each in results.items()

@@ -42,7 +42,7 @@ def build(workspace: Path, task: str) -> dict[str, Any]:
     harness.kblink(workspace, "add", "sct", source, "--task", "map", "--profile", "fast")
     commands = {stage: ("build", "--until", stage) for stage in _STAGES} | {"release": ("build",)}
     return {
-        stage: harness.remembered(workspace / f"{stage}.json", partial(_cost, workspace, *command))
+        stage: harness.cached(workspace / f"{stage}.json", partial(_cost, workspace, *command))
         for stage, command in commands.items()
     }
 
@@ -86,12 +86,12 @@ def main() -> None:
     for task in options.task or tasks:
         at = options.runs / "scale" / task
         if task == "streaming":
-            costs = harness.remembered(at / "result.json", partial(streaming, at))
+            costs = harness.cached(at / "result.json", partial(streaming, at))
             rows = [[name, f"{cost[0]:.0f}", f"{cost[2]:.2f}"] for name, cost in costs.items()]
             harness.print_markdown(["command", "seconds", "peak GB"], rows)
             continue
         stages = build(at, task)
-        one, file = harness.remembered(at / "answers.json", partial(answers, at)).values()
+        one, file = harness.cached(at / "answers.json", partial(answers, at)).values()
         cells = {name: _COST.format(**cost) for name, cost in stages.items()}
         cells["one phrase"] = f"{one['seconds']:.1f} s, {one['peak_gb']:.1f} GB"
         rate = f"{_PHRASES / file['seconds']:,.0f} a second, {file['peak_gb']:.1f} GB"

@@ -104,7 +104,7 @@ async def _load(port: int, phrases: Sequence[str]) -> list[float]:
 
 def review(workspace: Path) -> dict[str, Any]:
     """The texts are names less their first word, so that most need a person."""
-    harness.remembered(workspace / "result.json", partial(scale.build, workspace, 1.0))
+    scale.build(workspace, "large")
     shutil.rmtree(workspace / "decisions", ignore_errors=True)
     names = pl.read_parquet(harness.live_outputs(workspace, "sct")["names"] / "names.parquet")
     cut = names["text"].str.replace(r"^\S+ ", "").unique(maintain_order=True)
@@ -150,7 +150,7 @@ def main() -> None:
     }
     results: dict[str, Any] = {}
     for task in options.task or work:
-        results |= harness.remembered(options.runs / "serve" / f"{task}.json", work[task])
+        results |= harness.cached(options.runs / "serve" / f"{task}.json", work[task])
     harness.print_markdown(["", "measured"], list(results.items()))
 
 

@@ -132,7 +132,7 @@ def main() -> None:
                 throughput, at, phrases[: _ROWS[profile]], profile, options.peers
             ),
         }
-        results[profile] = {n: harness.remembered(at / f"{n}.json", w) for n, w in work.items()}
+        results[profile] = {n: harness.cached(at / f"{n}.json", w) for n, w in work.items()}
     print_table(results)
 
 

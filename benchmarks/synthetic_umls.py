@@ -1,6 +1,7 @@
 """A made-up UMLS release with the Metathesaurus's number of concepts and names, or a share."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -44,7 +45,7 @@ def _ids(concepts: object) -> pl.Series:
     return "C" + pl.Series(np.array(concepts)).cast(pl.String).str.zfill(7)
 
 
-def _write(path: Path, width: int, columns: dict[int, str | pl.Series | pl.Expr]) -> None:
+def _write(path: Path, width: int, columns: dict[int, Any]) -> None:
     """Write these columns, by their position. The others are empty, and a row ends in a bar."""
     cells = {str(at): columns.get(at, "") for at in range(width + 1)}
     named = {at: pl.lit(cell) if isinstance(cell, str) else cell for at, cell in cells.items()}

@@ -25,9 +25,7 @@ def main() -> None:
     options, results = harness.parser(__doc__, _PROFILES).parse_args(), {}
     for profile in options.task or _PROFILES:
         folder = options.runs / "wikipedia" / profile
-        results[profile] = harness.remembered(
-            folder / "result.json", partial(measure, folder, profile)
-        )
+        results[profile] = harness.cached(folder / "result.json", partial(measure, folder, profile))
     names = dict.fromkeys(name for each in results.values() for name in each)
     rows = [[name, *(each.get(name, "") for each in results.values())] for name in names]
     harness.print_markdown(["", *results], rows)

@@ -160,8 +160,12 @@ class Answerer:
         return with_decided_spans([k for k in found if (k.start, k.end) not in ruled_out], decided)
 
     def branch(self, under: str | None) -> np.ndarray | None:
-        """The entities below an id. A stored batch's id may have left the KB: then no limit."""
-        return self.entities.branch(under) if under and self.entities.meant_by(under) else None
+        """The entities below an id, or None for no limit."""
+        return self.entities.branch(root) if (root := self.still_under(under)) else None
+
+    def still_under(self, under: str | None) -> str | None:
+        """A stored batch's `under`, or None if that id has left the KB."""
+        return under if under and self.entities.meant_by(under) else None
 
     def allowed(self, query: Query, branch: np.ndarray | None) -> Callable[[str], bool]:
         """Whether an active id is among a row's candidates, if it has any, and in the branch."""

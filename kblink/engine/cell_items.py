@@ -26,7 +26,7 @@ _LEAST_FIT = 0.1
 """Below this confidence, fitting a little better than another reading means nothing."""
 
 
-class Reading(NamedTuple):
+class MappedItem(NamedTuple):
     """Some words of a cell, with what they were mapped to."""
 
     core: Core
@@ -125,7 +125,7 @@ class ItemReader:
         cores = self.cell.core(item, kept) or bare, self._with_cues(item, bare, kept)
         return list(dict.fromkeys(cores))
 
-    def read(self, item: Item) -> Reading:
+    def read(self, item: Item) -> MappedItem:
         """The item as one concept. The predictions of its `cores` must be there."""
         bare, *rest = map(self.reading, self.cores(item))
         if self.stated(item):
@@ -134,11 +134,11 @@ class ItemReader:
             return rest[0]._replace(assertion=self.assertion_around(rest[0].core))
         return bare
 
-    def reading(self, core: Core) -> Reading:
+    def reading(self, core: Core) -> MappedItem:
         prediction = self.predictions[core.text]
         entity = next(iter(prediction.scores), None)
         is_known = any(alias.entity == entity for alias in self.aliases(core.text))
-        return Reading(core, prediction, is_known, self.assertion(core, entity))
+        return MappedItem(core, prediction, is_known, self.assertion(core, entity))
 
     def assertion(self, core: Core, entity: int | None) -> Assertion:
         if not self.cell.has_cues:
@@ -181,7 +181,7 @@ class ItemReader:
             cues += [piece for piece in bare.dropped if piece.text in firsts]
         return self.cell.core(item, [*kept, *cues]) or bare
 
-    def _as_stated(self, item: Item, stated: Reading) -> Reading:
+    def _as_stated(self, item: Item, stated: MappedItem) -> MappedItem:
         """A cue in a name asserts nothing. One in a label may: "no fever", labelled as Fever."""
         bare, is_whole = self.cell.core(item), stated.core[:2] == self.cell.as_typed(item)[:2]
         is_label = all(alias.kind == LABEL for alias in self.aliases(stated.core.text))
@@ -209,7 +209,7 @@ class ItemReader:
     def _is_named(self, core: Core, entity: int | None) -> bool:
         return content_stems(core.text) in map(content_stems, self.names(entity))
 
-    def _has_own_cue(self, cued: Reading, bare: Reading) -> bool:
+    def _has_own_cue(self, cued: MappedItem, bare: MappedItem) -> bool:
         """Whether the cue is part of what is meant, as in "no appetite"."""
         is_in_name = cued.assertion != bare.assertion
         if bare.assertion != "negated":

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 
-from kblink.engine.cell_items import ItemReader, Reading, content_stems
+from kblink.engine.cell_items import ItemReader, MappedItem, content_stems
 from kblink.engine.decide import is_a_part
 from kblink.index.texts import TextIndex
 from kblink.text.cells import Core, Item, Kind
@@ -62,7 +62,7 @@ class ListReader:
         cores = [core for item in items for core in self.reader.cores(item)]
         return [core.text for core in cores + [c for each in self._completions for c in each]]
 
-    def read(self) -> tuple[Reading, list[Reading]]:
+    def read(self) -> tuple[MappedItem, list[MappedItem]]:
         """The cell as one concept, and its parts if it is better read as several."""
         reader, typed = self.reader, self._cell.as_typed(self._whole)
         whole = reader.reading(typed) if self._is_as_typed else reader.read(self._whole)
@@ -125,7 +125,7 @@ class ListReader:
             if len(words) > _LONGEST_CONJUNCT or high - low >= _LONGEST_COMPOUND:
                 return
 
-    def _part(self, at: int) -> Reading:
+    def _part(self, at: int) -> MappedItem:
         best = self.reader.read(self._items[at])
         own = content_stems(self._bare[at].text)
         for completed in map(self.reader.reading, self._completions[at]):
@@ -136,7 +136,7 @@ class ListReader:
                 best = completed
         return best
 
-    def _is_list(self, whole: Reading, parts: Sequence[Reading]) -> bool:
+    def _is_list(self, whole: MappedItem, parts: Sequence[MappedItem]) -> bool:
         """Whether the items are concepts of their own, and not the pieces of one."""
         found = [part for part in parts if is_a_part(part.prediction)]
         if len({(part.entity, part.assertion) for part in found}) < 2:
@@ -161,7 +161,7 @@ class ListReader:
             whole, parts, bool(named)
         )
 
-    def _would_hide_a_part(self, whole: Reading, found: Sequence[Reading]) -> bool:
+    def _would_hide_a_part(self, whole: MappedItem, found: Sequence[MappedItem]) -> bool:
         """Whether the whole would be accepted as one item's entity, though another has its own."""
         if whole.confidence < whole.prediction.threshold:
             return False
@@ -180,7 +180,7 @@ class ListReader:
             for part in found
         )
 
-    def _is_address(self, whole: Reading, parts: Sequence[Reading]) -> bool:
+    def _is_address(self, whole: MappedItem, parts: Sequence[MappedItem]) -> bool:
         """Whether the text is a name among items that only place or describe it."""
         background = self.reader.index.shared(background_items)
         own = [part for part in parts if _item_key(part.core.text) not in background]
@@ -195,7 +195,7 @@ class ListReader:
         return len(parts) - len(firm) >= max(2, len({part.entity for part in firm}))
 
     def _is_spanned(
-        self, whole: Reading, parts: Sequence[Reading], named: Sequence[Reading]
+        self, whole: MappedItem, parts: Sequence[MappedItem], named: Sequence[MappedItem]
     ) -> bool:
         """Whether the whole's entity is named across items, with no other name left over."""
         covered = [parts[at] for at in self._covered(whole, parts)]
@@ -203,7 +203,7 @@ class ListReader:
             return False
         return whole.confidence >= _SPANNING * min(part.confidence for part in covered)
 
-    def _fit_better(self, whole: Reading, parts: Sequence[Reading], has_name: bool) -> bool:
+    def _fit_better(self, whole: MappedItem, parts: Sequence[MappedItem], has_name: bool) -> bool:
         """Whether the parts' mean confidence, weighted by their words, beats the whole's."""
         both = zip(self._lengths, parts, strict=True)
         fit = sum(length * part.confidence for length, part in both) / sum(self._lengths)
@@ -215,7 +215,7 @@ class ListReader:
             least = 0
         return fit > max(whole.confidence, _PLAUSIBLE) and all(p.confidence >= least for p in parts)
 
-    def _covered(self, whole: Reading, parts: Sequence[Reading]) -> list[int]:
+    def _covered(self, whole: MappedItem, parts: Sequence[MappedItem]) -> list[int]:
         """The most items that each give a word of their own to one name of the whole's entity."""
         if any(p.entity == whole.entity and p.core.text != b.text and p.is_known
                for p, b in zip(parts, self._bare, strict=True)):  # fmt: skip
@@ -226,7 +226,7 @@ class ListReader:
         covered = ([at for at, words in enumerate(own) if words & name] for name in names)
         return max(covered, key=len, default=[])
 
-    def _is_compound(self, whole: Reading, parts: Sequence[Reading]) -> bool:
+    def _is_compound(self, whole: MappedItem, parts: Sequence[MappedItem]) -> bool:
         """Whether the whole's entity is the KB's own compound of the parts: "nausea, vomiting"."""
         if len({part.assertion for part in parts}) > 1 or whole.entity is None:
             return False
@@ -241,7 +241,7 @@ class ListReader:
             return whole.confidence >= _PLAUSIBLE
         return whole.confidence >= _LIKELY and any(words <= content_stems(n) for n in names)
 
-    def _with_assertion(self, whole: Reading, same: Sequence[Reading]) -> Reading:
+    def _with_assertion(self, whole: MappedItem, same: Sequence[MappedItem]) -> MappedItem:
         """The whole, with the assertion of the item that says its entity, if one does."""
         if len(self._all) < 2 and not self._is_prose:
             return whole
@@ -274,5 +274,5 @@ def _item_key(text: str) -> str:
     return same_text(text).strip(". ")
 
 
-def _is_firm(part: Reading) -> bool:
+def _is_firm(part: MappedItem) -> bool:
     return part.is_known or (part.confidence >= _LIKELY and not part.prediction.review_reasons)

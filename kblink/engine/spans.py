@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 import regex
 
-from kblink.engine.candidates.names import NameMatcher, capped, distinct
+from kblink.engine.candidates.names import NameMatcher, capped, one_per_entity
 from kblink.engine.expansion import Expander
 from kblink.index.aliases import AliasIndex
 from kblink.index.scanning import Scanner, key_piece
@@ -107,7 +107,7 @@ class MentionFinder:
             before = bisect_right(starts, start) - 1
             is_free = (start, end) in found or before < 0 or ends[before] <= start
             if is_free and (partial := self.names.matches(text[start:end]).partial):
-                found[start, end] = distinct(found.get((start, end), []) + partial)
+                found[start, end] = one_per_entity(found.get((start, end), []) + partial)
         return found
 
     def inside(self, mention: Mention) -> list[Mention]:

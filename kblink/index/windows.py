@@ -46,7 +46,7 @@ class Sequences(NamedTuple):
         return sums[end] - sums[start] - start * self.keys(start, end)
 
 
-class Found(NamedTuple):
+class NameMatches(NamedTuple):
     """Names in texts. `start` and `end` count the words of all the texts."""
 
     text: np.ndarray
@@ -111,14 +111,14 @@ class WindowIndex:
     def __init__(self, index: TextIndex) -> None:
         self._index, self._stored = index, load_file(index.outputs["index"] / _FILE)
 
-    def inside(self, texts: Sequences) -> Found:
+    def inside(self, texts: Sequences) -> NameMatches:
         """The names that equal any run of a text's words."""
         text = owners(texts.offsets)
         room = np.minimum(texts.offsets[text + 1] - np.arange(len(text)), _LONGEST_NAME)
         start = np.repeat(np.arange(len(text)), room)
         return self._find(texts, text[start], start, spans(np.arange(len(text)) + 1, room))
 
-    def equal(self, texts: Sequences) -> Found:
+    def equal(self, texts: Sequences) -> NameMatches:
         """The names that equal a whole text."""
         return self._find(
             texts, np.arange(len(texts.offsets) - 1), texts.offsets[:-1], texts.offsets[1:]
@@ -126,13 +126,13 @@ class WindowIndex:
 
     def _find(
         self, texts: Sequences, text: np.ndarray, start: np.ndarray, end: np.ndarray
-    ) -> Found:
+    ) -> NameMatches:
         stored, keys = self._stored, texts.keys(start, end)
         first, after = (stored["keys"].searchsorted(keys, side) for side in ("left", "right"))
         sizes = np.minimum(after - first, _MOST_NAMESAKES)
         at, (text, start, end) = spans(first, sizes), np.repeat([text, start, end], sizes, axis=1)
         is_in_order = texts.orders(start, end) == stored["orders"][at]
-        found = Found(
+        found = NameMatches(
             text, start, end, stored["rows"][at], stored["rarity"][at].astype(float), is_in_order
         )
         return found.where(self._index.count[found.row] > 0)

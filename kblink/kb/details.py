@@ -19,7 +19,7 @@ class Relative(TypedDict):
     children: int
 
 
-class Summary(TypedDict):
+class EntitySummary(TypedDict):
     """What tells a candidate from the others."""
 
     id: str
@@ -30,7 +30,7 @@ class Summary(TypedDict):
     attributes: list[tuple[str, str]]
 
 
-class Entity(Summary):
+class Entity(EntitySummary):
     children: list[Relative]
     types: list[str]
     relations: list[tuple[str, Relative]]
@@ -80,10 +80,10 @@ class Details:
             relations=[(kind, self.relatives([to])[0]) for kind, to in self._relations[number]],
         )
 
-    def summary(self, entity_id: str) -> Summary:
+    def summary(self, entity_id: str) -> EntitySummary:
         number = self.entities.number[entity_id]
         name = self.entities.names[number]
-        return Summary(
+        return EntitySummary(
             id=entity_id,
             name=name,
             definition=self.definition(entity_id),

@@ -15,7 +15,7 @@ _KNOWN = ", ".join(sorted(FORMATS))
 _Selection = tuple[str, list[SourceFile], int]
 
 
-def select(sources: Sequence[Path], format: str | None, archives: ExitStack) -> _Selection:
+def choose_files(sources: Sequence[Path], format: str | None, archives: ExitStack) -> _Selection:
     """The format, its files, and how many other files the folders and archives hold."""
     if not sources:
         raise KblinkError("The KB has no source. Name its files, folder or zip archive.")

@@ -12,7 +12,7 @@ from kblink.kb.assemble import assemble
 from kblink.kb.attributes import with_kinds
 from kblink.kb.branches import keep_branches
 from kblink.kb.builder import Builder
-from kblink.kb.detect import select
+from kblink.kb.detect import choose_files
 from kblink.kb.formats import FORMATS
 from kblink.kb.model import KnowledgeBase
 from kblink.settings.reading import Reading
@@ -34,7 +34,7 @@ class Ingested:
 def detect_format(sources: Sequence[Path], format: str | None = None) -> str:
     """Check the sources and name their format, reading only the start of each file."""
     with ExitStack() as archives:
-        return select(sources, format, archives)[0]
+        return choose_files(sources, format, archives)[0]
 
 
 def read_kb(
@@ -54,7 +54,7 @@ def read_kb(
     with ExitStack() as archives:
         # Whoever names the columns of OMOP's CONCEPT table means to read it as a plain one.
         is_plain = not format and (options.id_column, options.name_column) != ("id", "name")
-        format, files, unused = select(sources, format, archives)
+        format, files, unused = choose_files(sources, format, archives)
         format = "table" if is_plain and format == "omop" else format
         if options.attributes and format != "table":
             raise KblinkError(

@@ -12,7 +12,7 @@ from kblink.text.folding import accented_letters
 from kblink.workspace.decisions import Decision, append_review, now
 
 
-class Proposal(NamedTuple):
+class DecisionRequest(NamedTuple):
     """A decision that a reviewer asks to have recorded."""
 
     query: Query
@@ -43,7 +43,7 @@ def latest_record(answerer: Answerer, query: Query, decisions: Decisions) -> Dec
 
 
 def record_decisions(
-    answerer: Answerer, proposals: Sequence[Proposal], author: str, source: str
+    answerer: Answerer, proposals: Sequence[DecisionRequest], author: str, source: str
 ) -> list[Decision]:
     """Record all of the proposals or none, and return their records once they are on disk."""
     workspace, store = answerer.workspace.require_writable(), answerer.store
@@ -89,7 +89,7 @@ def undo_decisions(answerer: Answerer, decided_at: str, author: str) -> None:
             append_review(workspace.decisions(store.kb), restored, f"an undo by {author}")
 
 
-def _decision(proposal: Proposal, answerer: Answerer, author: str, time: str) -> Decision:
+def _decision(proposal: DecisionRequest, answerer: Answerer, author: str, time: str) -> Decision:
     text, context, start, end, _, attributes = proposal.query
     if not text[start:end].strip():
         raise KblinkError("A decision needs a text, and this one is empty.")

@@ -85,8 +85,8 @@ def _linked(
     answerer: Answerer, batch: Batch, original: Original, answers: list[Any]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     (table, source), decisions = original, answerer.decisions()
-    under, top = batch.options.get("under"), batch.options.get("top", DEFAULT_TOP)
-    under = under if under and answerer.entities.meant_by(under) else None
+    under = answerer.still_under(batch.options.get("under"))
+    top = batch.options.get("top", DEFAULT_TOP)
     found: dict[int, list[Link]] = defaultdict(list)
     spans: dict[str, set[tuple[int | None, int | None]]] = defaultdict(set)
     for (row, text), link in zip(batch.answers["row", "text"].iter_rows(), answers, strict=True):

@@ -102,7 +102,7 @@ def item_view(
 def query_view(query: Query, opened: OpenRelease, under: str | None = None) -> View:
     """A phrase or a span that is in no queue, with the live release's candidates."""
     engine, match = opened.answerer.engine, unanswered("", "", is_refused=False)
-    under = under if under and engine.entities.meant_by(under) else None
+    under = opened.answerer.still_under(under)
     if query.start is not None and "link" in engine.tasks:
         match = engine.link([query], top=_CANDIDATES, under=under)[0][0]
     if "map" in engine.tasks and not match.match_ranking:

@@ -29,7 +29,9 @@ def export(answerer: Answerer, path: Path, progress: Callable[[str], None]) -> l
     if folder := outputs.get("mentions"):  # The labelled texts word for word, dev's among them.
         files[folder].remove(folder / "spans.parquet")
     encoders = {a: outputs[a] for a in ("encoder", "mention_encodings") if a in outputs}
-    with_torch = [asset for asset, folder in encoders.items() if not (folder / INT8).exists()]
+    with_torch: list[str] = [
+        asset for asset, folder in encoders.items() if not (folder / INT8).exists()
+    ]
     if (folder := encoders.get("encoder")) and "encoder" not in with_torch:
         files[folder] = [p for p in files[folder] if not p.is_relative_to(folder / TORCH)]
     reviews = review_files(answerer.workspace.decisions(store.kb))

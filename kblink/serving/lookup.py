@@ -8,7 +8,7 @@ from rapidfuzz import fuzz, process, utils
 from kblink.engine.engine import Engine
 from kblink.errors import KblinkError
 from kblink.index.prefixes import PrefixIndex
-from kblink.kb.details import Details, Summary
+from kblink.kb.details import Details, EntitySummary
 from kblink.results import Query
 
 MAX_RESULTS, MAX_SEARCH = 200, 1000
@@ -16,7 +16,7 @@ _SHORTEST_MAPPED = 4
 _LEAST_SCORE = 0.05
 
 
-class Found(Summary):
+class Found(EntitySummary):
     matched: str
     """What of the entity fits the text, in words. Empty where that is its name or id."""
 
@@ -63,7 +63,7 @@ class Lookup:
         return [Found(**each, matched=why) for each, why in zip(summaries, reasons, strict=True)]
 
 
-def _closest_name(mention: str, entity: Summary) -> str:
+def _closest_name(mention: str, entity: EntitySummary) -> str:
     names = [entity["name"], *entity["synonyms"]]
     best = process.extractOne(mention, names, scorer=fuzz.ratio, processor=utils.default_process)
     return f'closest to the {"synonym" if best[2] else "name"} "{best[0]}"' if best else ""

@@ -101,6 +101,8 @@ class Adaptation(Section):
     """Use the encoder at all."""
     epochs: NonNegativeInt = 5
     """The most passes over the pairs. 0 uses the encoder as it was pretrained."""
+    graph: bool = True
+    """Draw an entity's negatives from random walks over the graph. Otherwise they are any."""
     max_tokens: NonNegativeInt = 300_000
     """A budget of training tokens. A core gets through 1,000 a second. A GPU's budget is larger."""
     learning_rate: PositiveFloat = 0.0001

@@ -13,7 +13,7 @@ from kblink.errors import KblinkError
 from kblink.system.compression import open_binary
 
 
-def read_parquet(path: Path, size: int) -> Iterator[pl.DataFrame]:
+def parquet_batches(path: Path, size: int) -> Iterator[pl.DataFrame]:
     with open_binary(path) as stream:
         # Parquet is read from its end, which a compressed stream or a pipe cannot do.
         is_plain = path.suffix.lower() == ".parquet" and path.is_file()

@@ -12,7 +12,7 @@ from kblink.tables.database import DATABASES, read_database
 from kblink.tables.delimited import read_delimited
 from kblink.tables.jsonl import array_as_lines, looks_like_jsonl, read_jsonl
 from kblink.tables.lines import open_lines, peek, source_name
-from kblink.tables.parquet import read_parquet
+from kblink.tables.parquet import parquet_batches
 from kblink.tables.xlsx import read_xlsx
 
 _TEXT = {".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", ".json", ""}
@@ -55,7 +55,7 @@ def read_batches(
             "Leave out --sheet."
         )
     elif suffix == ".parquet":
-        yield from read_parquet(path, size)
+        yield from parquet_batches(path, size)
     elif suffix in _TEXT:
         with open_lines(path, encoding) as stream:
             first, lines = peek(stream)

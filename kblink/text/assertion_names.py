@@ -19,12 +19,12 @@ def own_cues(layout: Layout, mention: range, cues: list[Cue], names: Sequence[st
     for cue in cues:
         phrase = layout.lemmas[max(cue.start, mention.start) : min(cue.end, mention.stop)]
         rest = [layout.lemmas[at] for at in mention if not cue.start <= at < cue.end]
-        carrying = [name for name in spelt if _contains(name, phrase)]
+        with_cue = [name for name in spelt if _contains(name, phrase)]
         if _has_name(rest, spelt):
             # "No alopecia" has a cue, although "No hair" is another name of Alopecia.
-            is_own = any(_stems(rest) <= _stems(name) <= stems for name in carrying)
+            is_own = any(_stems(rest) <= _stems(name) <= stems for name in with_cue)
         else:
-            is_own = _is_reworded(layout, cue, rest, spelt, carrying)
+            is_own = _is_reworded(layout, cue, rest, spelt, with_cue)
         if is_own:
             own.append(cue)
     return own
@@ -45,17 +45,17 @@ def _is_reworded(
     cue: Cue,
     rest: list[str],
     names: list[tuple[str, ...]],
-    carrying: list[tuple[str, ...]],
+    with_cue: list[tuple[str, ...]],
 ) -> bool:
     """Whether some name says in other words what the cue says: "no speech" for Absent speech."""
     roots = _stems(rest, _ROOT)
-    if any(roots <= _stems(name, _ROOT) for name in carrying):
+    if any(roots <= _stems(name, _ROOT) for name in with_cue):
         return True
     if cue.rule.sense == "normal":
-        return any(roots & _stems(name, _ROOT) for name in carrying)
+        return any(roots & _stems(name, _ROOT) for name in with_cue)
     if cue.rule.assertion != "negated":
         marks = layout.words[cue.rule.assertion]
-        return bool(carrying) or any(not marks.isdisjoint(name) for name in names)
+        return bool(with_cue) or any(not marks.isdisjoint(name) for name in names)
     lacking = layout.words["lacking"]
     negative = lacking | layout.words["deficient"]
     if not (negative | layout.words["faults"]).isdisjoint(rest):  # "no loss of speech"

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse, Response
 
-from kblink.operations.decisions import Proposal
+from kblink.operations.decisions import DecisionRequest
 from kblink.review.items import decision_view
 from kblink.serving.arguments import row_queries
 from kblink.serving.live import OpenRelease
@@ -90,7 +90,7 @@ def decide(live: Live, service: Shared, body: schemas.DecisionsRequest) -> Respo
     """Record all of the decisions, or none. They are on disk when the reply comes."""
     entities = live.answerer.entities
     asked = [
-        Proposal(each.query(entities), each.entity_ids, each.comment, each.replaces)
+        DecisionRequest(each.query(entities), each.entity_ids, each.comment, each.replaces)
         for each in body.decisions
     ]
     recorded = service.record(live, asked, body.author, "kblink serve")

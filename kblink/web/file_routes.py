@@ -33,13 +33,13 @@ _BATCHES_LISTED = 30
 _SESSION_SECONDS = 30 * 24 * 3600
 
 
-class Reading(Body):
+class FileOptions(Body):
     sheet: Short | None = None
     encoding: Short = "utf-8"
     column: Short | None = None
 
 
-class Answering(Reading):
+class Answering(FileOptions):
     task: Task
     context: Short | None = None
     attributes: dict[Short, Short] = Field(default_factory=dict)
@@ -115,7 +115,7 @@ async def upload(live: Live, service: Shared, request: Request, file: str) -> di
 
 
 @router.post("/{name}/uploads/{upload_id}/preview")
-def preview(live: Live, service: Shared, upload_id: str, body: Reading) -> dict[str, Any]:
+def preview(live: Live, service: Shared, upload_id: str, body: FileOptions) -> dict[str, Any]:
     path, called = find_upload(service.workspace, upload_id)
     notes: list[str] = []
     source, reword = (

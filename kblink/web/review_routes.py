@@ -7,7 +7,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from kblink.errors import KblinkError
-from kblink.operations.decisions import Proposal
+from kblink.operations.decisions import DecisionRequest
 from kblink.results import Query
 from kblink.review.batch import overview
 from kblink.review.items import (
@@ -112,7 +112,7 @@ def decide(live: Live, service: Shared, batch_id: str, body: Choices) -> Respons
     """Replies with the first record only, as all have its time."""
     with service.queues.open(live, batch_id) as queue:
         asked = [
-            Proposal(each.query(queue), each.entity_ids, each.comment, each.replaces)
+            DecisionRequest(each.query(queue), each.entity_ids, each.comment, each.replaces)
             for each in body.decisions
         ]
     for proposal in asked:
@@ -144,7 +144,7 @@ def roots(live: Live) -> Response:
     return reply(live, roots=roots[:_ROOTS], is_flat=not details.roots)
 
 
-def _require_applicable(proposal: Proposal, queue: Queue) -> None:
+def _require_applicable(proposal: DecisionRequest, queue: Queue) -> None:
     """Refuse a decision that would be stored, and yet leave its item waiting."""
     if queue.batch.task == "link" and proposal.query.start is None:
         raise KblinkError("This text has no mention yet. Select its words first.")

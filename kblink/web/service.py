@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
 from kblink.errors import KblinkError
-from kblink.operations.decisions import Proposal, record_decisions, undo_decisions
+from kblink.operations.decisions import DecisionRequest, record_decisions, undo_decisions
 from kblink.serving.live import LiveReleases, OpenRelease
 from kblink.web import work
 from kblink.web.jobs import Jobs
@@ -28,7 +28,7 @@ class Service:
         self._refresh: threading.Timer | None = None
 
     def record(
-        self, opened: OpenRelease, asked: Sequence[Proposal], author: str, source: str
+        self, opened: OpenRelease, asked: Sequence[DecisionRequest], author: str, source: str
     ) -> list[Decision]:
         """Store decisions now, and have the warehouse show them soon."""
         recorded = record_decisions(opened.answerer, asked, author, source)

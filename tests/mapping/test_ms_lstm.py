@@ -14,7 +14,7 @@ from kblink.models.ms_lstm.network import (
     sense_change,
     sense_probabilities,
 )
-from kblink.models.ms_lstm.stored import StoredMsLstm, Vocabulary, store_ms_lstm
+from kblink.models.ms_lstm.stored import StoredMsLstm, WordNumbers, store_ms_lstm
 from kblink.models.ms_lstm.training import Hyperparameters, mean_squared_error, predict, train
 
 TEXTS = [[1, 2], [2, 1], [3], [1, 3, 4], [4, 4, 2, 1]]
@@ -121,7 +121,7 @@ def test_the_stored_model_answers_as_the_trained_one(tmp_path, senses):
         for values in model.parameters():
             values.normal_()
     weights = {name: values.numpy() for name, values in model.state_dict().items()}
-    store_ms_lstm(tmp_path, Vocabulary(words), {"senses": senses}, weights)
+    store_ms_lstm(tmp_path, WordNumbers(words), {"senses": senses}, weights)
     texts = [" ".join(words[number - 1] for number in text) for text in TEXTS]
     assert StoredMsLstm(tmp_path).points([*texts, "unknown"]) == pytest.approx(
         predict(model.double(), [*TEXTS, []]), abs=1e-9

@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from kblink.engine.candidates.batch import CandidateBatch
 from kblink.engine.ranking.correction import LabelledBatch, learn, loss
 from kblink.engine.ranking.ranker import PhraseRanker
-from kblink.engine.ranking.trainer import Outcomes, Ranked
+from kblink.engine.ranking.trainer import Outcomes, ScoredBatch
 from kblink.index.vectors import nearest, quantise, unit
 from kblink.kb.entities import NIL
 from kblink.training.calibration import Calibration, logit, sigmoid
@@ -28,7 +28,7 @@ def labelled(phrases, seed):
 
 
 def outcomes(labelled, ranker):
-    return Outcomes.of([Ranked(labelled, ranker(labelled.batch))])
+    return Outcomes.of([ScoredBatch(labelled, ranker(labelled.batch))])
 
 
 def test_training_overrules_the_default_weights():

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from kblink.engine.candidates.batch import CandidateBatch
-from kblink.engine.ranking.reranking import Scores
+from kblink.engine.ranking.reranking import RerankerScores
 from kblink.models.reranker.build import ENGLISH
 from kblink.models.reranker.stored import CrossEncoder, store_cross_encoder
 from kblink.models.reranker.training import adapt
@@ -48,7 +48,7 @@ def test_adapting_teaches_made_up_words_within_its_budget(pretrained, tmp_path):
 def test_reranked_rows_share_the_probability_that_they_had():
     zeros, logits = np.zeros(4, dtype=int), np.array([2.0, 1.5, 0.0, 1.0])
     batch = CandidateBatch(zeros, np.array([5, 6, 7, -1]), zeros, zeros, {})
-    moved = Scores(np.array([0, 1]), np.array([-3.0, 4.0])).applied(batch, logits, 0.5)
+    moved = RerankerScores(np.array([0, 1]), np.array([-3.0, 4.0])).applied(batch, logits, 0.5)
     assert moved[1] > moved[0]
     assert batch.softmax(moved)[2:] == pytest.approx(batch.softmax(logits)[2:], abs=1e-6)
 

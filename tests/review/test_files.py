@@ -5,7 +5,7 @@ import pytest
 
 from kblink import KblinkError
 from kblink.engine.answerer import Answerer
-from kblink.operations.decisions import Proposal, latest_record, record_decisions
+from kblink.operations.decisions import DecisionRequest, latest_record, record_decisions
 from kblink.results import Query
 from kblink.workspace.config import Workspace
 
@@ -13,7 +13,7 @@ from kblink.workspace.config import Workspace
 def change(place, text, ids):
     answerer = Answerer(Workspace.find(place.root), "ail")
     seen = getattr(latest_record(answerer, Query(text), answerer.decisions()), "decided_at", None)
-    record_decisions(answerer, [Proposal(Query(text), ids, "", seen)], "reviewer-b", "test")
+    record_decisions(answerer, [DecisionRequest(Query(text), ids, "", seen)], "reviewer-b", "test")
 
 
 def test_a_sheet_of_distinct_texts_is_filled_in_and_recorded(copied, tmp_path):

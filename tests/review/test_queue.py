@@ -4,7 +4,12 @@ import pytest
 
 from kblink import KblinkError
 from kblink.engine.answerer import Answerer
-from kblink.operations.decisions import Proposal, latest_record, record_decisions, undo_decisions
+from kblink.operations.decisions import (
+    DecisionRequest,
+    latest_record,
+    record_decisions,
+    undo_decisions,
+)
 from kblink.results import Query
 from kblink.review.batch import all_batches, read_original, source_of
 from kblink.review.download import suggestions_of, write_reviewed
@@ -30,7 +35,9 @@ def decide(queue, text, ids, span=(None, None), comment=""):
     seen = getattr(
         latest_record(queue.answerer, query, queue.answerer.decisions()), "decided_at", None
     )
-    (record,) = record_decisions(queue.answerer, [Proposal(query, ids, comment, seen)], "a", "test")
+    (record,) = record_decisions(
+        queue.answerer, [DecisionRequest(query, ids, comment, seen)], "a", "test"
+    )
     queue.follow()
     return record.decided_at
 

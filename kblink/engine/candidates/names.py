@@ -71,7 +71,7 @@ class NameMatcher:
             return Mention(span, name, [known.get(e, Candidate(e, 0.0)) for e in given], nil_labels)
         whole = whole or self.matches(_ARTICLE.sub("", name), False, own_label).whole
         if not any(known.get(c.entity, c).match_prior > priors.PARTIAL for c in whole):
-            whole = distinct(whole + partial)
+            whole = one_per_entity(whole + partial)
         unsigned = name if whole else _OUTER_SIGNS.sub("", plain_punctuation(name))
         if unsigned != name:
             whole = capped(self.matches(unsigned, False, own_label).whole, priors.MISMATCHED)
@@ -131,7 +131,7 @@ class NameMatcher:
             for alias in self._aliases.find(stem, self._kinds - {MENTION}, _FORMS - {Form.PARTIAL})
             if lemmas(alias.text) == lemmas(stem) and not self._lacks_capitals(stem, alias)
         )
-        return distinct(found)
+        return one_per_entity(found)
 
 
 def capped(candidates: Iterable[Candidate], prior: float) -> list[Candidate]:
@@ -139,7 +139,7 @@ def capped(candidates: Iterable[Candidate], prior: float) -> list[Candidate]:
     return [c._replace(match_prior=prior) if c.match_prior > prior else c for c in candidates]
 
 
-def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
+def one_per_entity(candidates: Iterable[Candidate]) -> list[Candidate]:
     """The first candidate of each entity."""
     first: dict[int, Candidate] = {}
     for candidate in candidates:

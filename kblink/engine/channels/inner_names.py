@@ -11,7 +11,7 @@ from scipy import sparse
 from kblink.engine.channels.base import Channel, Feature, Retrieved, first_distinct, texts_of
 from kblink.index.pairs import Pairs
 from kblink.index.texts import TextIndex
-from kblink.index.windows import INITIALS, Found, Sequences, WindowIndex, write_windows
+from kblink.index.windows import INITIALS, NameMatches, Sequences, WindowIndex, write_windows
 from kblink.kernels.products import sparse_products
 from kblink.kernels.ragged import offsets_of
 from kblink.text.analysis import legal_forms
@@ -26,10 +26,10 @@ _OPENS_WITH_CAPITALS = re.compile(r"\W*((?:[A-Z]\.? ?)*[A-Z])\b")
 
 
 class Prepared(NamedTuple):
-    names: Found
+    names: NameMatches
     features: dict[str, np.ndarray]
     """For each of `names`."""
-    initials: Found
+    initials: NameMatches
 
 
 class InnerNames(Channel):
@@ -144,7 +144,7 @@ class InnerNames(Channel):
         return np.append(order, -1)[ranks[:-1]]
 
     def _variants(
-        self, found: Found, is_whole: np.ndarray, texts: Sequence[str]
+        self, found: NameMatches, is_whole: np.ndarray, texts: Sequence[str]
     ) -> dict[str, np.ndarray]:
         """Which names differ from their text only in light words, inflections or a legal form."""
         analyser, (same, other_form) = self.index.analyser, np.zeros((2, len(is_whole)), dtype=bool)
@@ -161,7 +161,7 @@ class InnerNames(Channel):
                 other_form[at] = not same[at]
         return {"same_content": same, "legal_form_differs": other_form}
 
-    def _fits_its_case(self, found: Found, texts: Sequence[str]) -> np.ndarray:
+    def _fits_its_case(self, found: NameMatches, texts: Sequence[str]) -> np.ndarray:
         """Whether each name is no acronym, or one that its text writes in capitals too."""
         fits, short = (
             np.ones(len(found.row), dtype=bool),
@@ -172,7 +172,7 @@ class InnerNames(Channel):
         fits[short] = [name[1:] == name[1:].lower() or name in texts[at] for name, at in both]
         return fits
 
-    def _by_initials(self, texts: Sequence[str], items: Sequence[list[list[str]]]) -> Found:
+    def _by_initials(self, texts: Sequence[str], items: Sequence[list[list[str]]]) -> NameMatches:
         """The names of which a phrase's first item has the first words as initials."""
         asked, spellings = [], []
         for at, (text, own) in enumerate(zip(texts, items, strict=True)):
@@ -186,7 +186,7 @@ class InnerNames(Channel):
         return found._replace(text=np.array(asked, dtype=np.int64)[found.text])
 
 
-def _lies_in_another(found: Found, words: int) -> np.ndarray:
+def _lies_in_another(found: NameMatches, words: int) -> np.ndarray:
     """Whether each name's words are only a part of those of another name that was found."""
     furthest = np.zeros(words + 1, dtype=np.int64)
     np.maximum.at(furthest, found.start + 1, found.end)

@@ -16,7 +16,7 @@ from kblink.models.k_ned.corpus import build_corpus, entity_texts, named_entitie
 from kblink.models.k_ned.data import MentionData
 from kblink.models.k_ned.training_set import (
     MentionExample,
-    Source,
+    Supervision,
     choose_training_set,
 )
 from kblink.text.tokens import tokenise
@@ -38,7 +38,7 @@ def build_mentions(step: Step) -> Summary:
     _write_corpus(step, entities, texts, finder, examples)
 
     step.progress(f"reading {len(examples):,} examples")
-    counted = [e.answers[0] if e.source == Source.LABEL else UNLABELLED for e in examples]
+    counted = [e.answers[0] if e.source == Supervision.LABEL else UNLABELLED for e in examples]
     builder = BatchBuilder(data.vocabulary, data.corpus.idf, entities.names, finder.others)
     batch = builder.build([example.mention for example in examples], counted)
     batch.save(step.output / "batch.safetensors")
@@ -64,11 +64,11 @@ def _write_corpus(
         named.append(named_entities(entity, finder.find(text, "")))
     together = defaultdict(list)
     for example in examples:
-        if example.source in (Source.LABEL, Source.USAGE):
+        if example.source in (Supervision.LABEL, Supervision.USAGE):
             together[example.mention.span.text, example.mention.span.context].append(example)
     sentences = entity_words + [tokenise(text).lemmas for text, _ in together]
     answers = (
-        [e.answers[0] for e in group if e.source == Source.LABEL and NIL not in e.answers]
+        [e.answers[0] for e in group if e.source == Supervision.LABEL and NIL not in e.answers]
         for group in together.values()
     )
     labelled = [list(dict.fromkeys(each)) for each in answers]
@@ -86,7 +86,7 @@ def _write_corpus(
 
 def _summary(data: MentionData, examples: Sequence[MentionExample], entities: Entities) -> Summary:
     batch, training_set = data.batch, data.training_set
-    linked = (training_set.source <= Source.DEV) & (training_set.answer >= 0)
+    linked = (training_set.source <= Supervision.DEV) & (training_set.answer >= 0)
     missed = int(np.sum(linked & (np.bincount(batch.row, training_set.right, len(batch)) == 0)))
     recall = 1 - missed / max(1, int(linked.sum()))
     names, rows = [*entities.names, "NIL"], training_set.train[:10]
@@ -94,8 +94,8 @@ def _summary(data: MentionData, examples: Sequence[MentionExample], entities: En
     return Summary(
         facts={
             "words": len(data.vocabulary),
-            "labelled mentions": int(np.sum(training_set.source == Source.LABEL)),
-            "weak mentions": int(np.sum(training_set.source >= Source.USAGE)),
+            "labelled mentions": int(np.sum(training_set.source == Supervision.LABEL)),
+            "weak mentions": int(np.sum(training_set.source >= Supervision.USAGE)),
             "training mentions": len(training_set.train),
             "dev mentions": len(training_set.dev),
         },

@@ -11,7 +11,7 @@ from kblink.engine.spans import MentionFinder, marked_span
 from kblink.kb.entities import NIL, Entities
 from kblink.kb.model import KnowledgeBase
 from kblink.labels.model import Labels, query_of
-from kblink.models.k_ned.training_set import ENOUGH_LABELS, MentionExample, Source
+from kblink.models.k_ned.training_set import ENOUGH_LABELS, MentionExample, Supervision
 from kblink.text.normal_forms import without_qualifier
 from kblink.text.spans import Span
 from kblink.text.tokens import Shape, lemmas, tokenise
@@ -33,10 +33,10 @@ def collect_examples(
     place = ["text", "context", "start", "end"]
     dev = dev.join(labels, place, "anti", nulls_equal=True, maintain_order="left")
     examples = []
-    for source, table in ((Source.LABEL, labels), (Source.DEV, dev)):
+    for source, table in ((Supervision.LABEL, labels), (Supervision.DEV, dev)):
         for row in table.iter_rows(named=True):
             answers, span = answers_of(row, entities), marked_span(query_of(row), entities)
-            own_label = answers[0] if source == Source.LABEL else None
+            own_label = answers[0] if source == Supervision.LABEL else None
             examples.append(MentionExample(finder.names.marked(span, own_label), answers, source))
     examples += _usage_examples(entities.numbered(kb.descriptions), finder)
     if len(labels) < ENOUGH_LABELS:
@@ -56,7 +56,7 @@ def _usage_examples(descriptions: pl.DataFrame, finder: MentionFinder) -> Iterat
         for mention in finder.find(text, ""):
             meant = [candidate.entity for candidate in mention.candidates]
             if len(meant) > 1 and entity in meant:
-                yield MentionExample(mention, [entity], Source.USAGE)
+                yield MentionExample(mention, [entity], Supervision.USAGE)
                 break
 
 
@@ -75,7 +75,9 @@ def _description_examples(
         for entity, name in dict(ambiguous[key]).items():
             for before, after in _fragments(texts[entity], key.split()):
                 span = Span.of(before + name + after, "", len(before), len(before + name))
-                examples.append(MentionExample(names.marked(span), [entity], Source.DESCRIPTION))
+                examples.append(
+                    MentionExample(names.marked(span), [entity], Supervision.DESCRIPTION)
+                )
     return examples
 
 

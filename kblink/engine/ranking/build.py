@@ -22,7 +22,7 @@ from kblink.engine.ranking.thresholds import (
     needless_reasons,
     nil_threshold,
 )
-from kblink.engine.ranking.trainer import Outcomes, Ranked, Trainer
+from kblink.engine.ranking.trainer import Outcomes, ScoredBatch, Trainer
 from kblink.engine.spans import phrase_span
 from kblink.index.texts import TextIndex
 from kblink.kb.entities import Entities
@@ -136,7 +136,7 @@ def _calibrated(step: Step, trainer: Trainer, has_dev: bool) -> tuple[MapperMode
         return model, "nothing: the default weights give the confidence"
     parts = list(trainer.held_out())
     from_labels = parts[0][0].from_labels
-    present = [Ranked(part, ranker(part.batch)) for part, ranker in parts]
+    present = [ScoredBatch(part, ranker(part.batch)) for part, ranker in parts]
     if reranks:
         step.progress("weighing the reranker")
         present, weight = _reranked(present, Reranker(trainer.index))
@@ -155,7 +155,7 @@ def _calibrated(step: Step, trainer: Trainer, has_dev: bool) -> tuple[MapperMode
         for (part, _), has in zip(parts, answered, strict=True)
     )
     absent = Outcomes.of(
-        [Ranked(e, ranker(e.batch)) for e, (_, ranker) in zip(emptied, parts, strict=True)]
+        [ScoredBatch(e, ranker(e.batch)) for e, (_, ranker) in zip(emptied, parts, strict=True)]
     )
     calibration = replace(
         calibration, threshold=accept_threshold(calibration, found, absent, precision)
@@ -170,14 +170,15 @@ def _calibrated(step: Step, trainer: Trainer, has_dev: bool) -> tuple[MapperMode
     return model, _DEV if has_dev else _LABELS
 
 
-def _reranked(parts: list[Ranked], reranker: Reranker) -> tuple[list[Ranked], float]:
+def _reranked(parts: list[ScoredBatch], reranker: Reranker) -> tuple[list[ScoredBatch], float]:
     """The parts as the reranker's best weight leaves them, and that weight."""
     scores = [reranker.scores(part.phrases, part.batch, logits) for part, logits in parts]
 
-    def with_weight(weight: float) -> list[Ranked]:
+    def with_weight(weight: float) -> list[ScoredBatch]:
         both = zip(parts, scores, strict=True)
         return [
-            Ranked(part, own.applied(part.batch, logits, weight)) for (part, logits), own in both
+            ScoredBatch(part, own.applied(part.batch, logits, weight))
+            for (part, logits), own in both
         ]
 
     best = min(_RERANKER_WEIGHTS, key=lambda weight: Outcomes.of(with_weight(weight)).loss.mean())

@@ -96,10 +96,9 @@ def learn(labelled: LabelledBatch, ranker: PhraseRanker, seed: int) -> PhraseRan
         found = minimize(loss, start, arguments, "L-BFGS-B", jac=True, options=options)
     longest = max(1.0, float(np.quantile(batch.words[batch.starts], 0.98)))
     linear, hidden, bias, output = _unpack(found.x, width)
-    trust = 1.0 if from_labels else _FROM_SYNONYMS
-    learnt = Correction(
-        features, from_labels, longest, centre, scale, trust * linear, hidden, bias, trust * output
-    )
+    if not from_labels:
+        linear, output = _FROM_SYNONYMS * linear, _FROM_SYNONYMS * output
+    learnt = Correction(features, from_labels, longest, centre, scale, linear, hidden, bias, output)
     return replace(ranker, corrections=[*ranker.corrections, learnt])
 
 

@@ -26,7 +26,7 @@ _LEAST_SHARE = 0.03
 """A candidate with less than this share of the best one's probability would not overtake it."""
 
 
-class Scores(NamedTuple):
+class RerankerScores(NamedTuple):
     """The cross-encoder's scores of some rows of a batch."""
 
     rows: np.ndarray
@@ -47,7 +47,9 @@ class Reranker:
         self._index, self._encoder = index, index.shared(Encoder)
         self._score = open_cross_encoder(index.outputs["reranker"], available_threads())
 
-    def scores(self, phrases: Sequence[Span], batch: CandidateBatch, logits: np.ndarray) -> Scores:
+    def scores(
+        self, phrases: Sequence[Span], batch: CandidateBatch, logits: np.ndarray
+    ) -> RerankerScores:
         """`phrases` are by the numbers in `batch.phrase`."""
         share = batch.softmax(np.where(batch.entity == NIL, logits.min() - 50, logits))
         best, place = (
@@ -57,10 +59,10 @@ class Reranker:
         wanted = (best < _SURE) & ~batch.highest(exact_matches(batch)) & (batch.entity != NIL)
         rows = np.flatnonzero(wanted & (place < _TOP) & (share >= _LEAST_SHARE * best))
         if not len(rows):
-            return Scores(rows, np.zeros(0))
+            return RerankerScores(rows, np.zeros(0))
         asked, phrase = np.unique(batch.phrase[rows], return_inverse=True)
         spans = [phrases[at] for at in asked]
         pairs = Pairs(self._index, phrase, batch.entity[rows])
         names = self._encoder.closest("phrases", self._encoder.prepare(spans), pairs)
         texts, passages = texts_of(spans), [passage(self._index, row) for row in names.tolist()]
-        return Scores(rows, self._score([texts[at] for at in phrase], passages))
+        return RerankerScores(rows, self._score([texts[at] for at in phrase], passages))

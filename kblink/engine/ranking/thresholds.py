@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kblink.engine.channels.base import texts_of
-from kblink.engine.ranking.trainer import Outcomes, Ranked
+from kblink.engine.ranking.trainer import Outcomes, ScoredBatch
 from kblink.engine.review_reasons import WAIVABLE, mismatches
 from kblink.training.calibration import Calibration
 
@@ -52,7 +52,7 @@ def nil_threshold(present: Outcomes, absent: Outcomes) -> float:
 
 
 def needless_reasons(
-    parts: Sequence[Ranked], is_sure: np.ndarray, right: np.ndarray, precision: float
+    parts: Sequence[ScoredBatch], is_sure: np.ndarray, right: np.ndarray, precision: float
 ) -> list[str]:
     """The reasons for review that hold of many sure answers, and of few wrong ones among them."""
     holds = defaultdict(list)

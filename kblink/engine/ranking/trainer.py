@@ -15,7 +15,7 @@ _FOLDS = 3
 _ANSWERS_REMOVED = 0.08
 
 
-class Ranked(NamedTuple):
+class ScoredBatch(NamedTuple):
     """Phrases with the logits of a ranker that did not train on them."""
 
     labelled: LabelledBatch
@@ -33,7 +33,7 @@ class Outcomes(NamedTuple):
     """NIL's share of its own and the best candidate's probability."""
 
     @classmethod
-    def of(cls, parts: Sequence[Ranked]) -> Self:
+    def of(cls, parts: Sequence[ScoredBatch]) -> Self:
         return cls(*map(np.concatenate, zip(*map(_outcomes, parts), strict=True)))
 
 
@@ -78,7 +78,7 @@ class Trainer:
 
     def evaluate(self, folds: int = _FOLDS) -> Outcomes:
         return Outcomes.of(
-            [Ranked(part, ranker(part.batch)) for part, ranker in self.held_out(folds)]
+            [ScoredBatch(part, ranker(part.batch)) for part, ranker in self.held_out(folds)]
         )
 
     def _learn(self, training_sets: Sequence[LabelledBatch], ranker: PhraseRanker) -> PhraseRanker:
@@ -87,7 +87,7 @@ class Trainer:
         return ranker
 
 
-def _outcomes(ranked: Ranked) -> Outcomes:
+def _outcomes(ranked: ScoredBatch) -> Outcomes:
     (labelled, logits), batch = ranked, ranked.labelled.batch
     probability, best = batch.softmax(logits), batch.order(logits)[batch.starts]
     on_right = batch.total(probability * labelled.right)[batch.starts]

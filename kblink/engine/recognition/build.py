@@ -12,7 +12,7 @@ from kblink.engine.recognition.detector import Detector
 from kblink.engine.recognition.proposals import Document, Proposal
 from kblink.engine.recognition.recogniser import TAGGER_FILE, Recogniser, in_groups
 from kblink.engine.recognition.scorer import Scorer
-from kblink.engine.recognition.selection import select
+from kblink.engine.recognition.selection import select_mentions
 from kblink.engine.recognition.tagger import Tagger
 from kblink.engine.recognition.training import (
     LabelledProposals,
@@ -116,7 +116,9 @@ def _calibrated(
     detector.score_alone(documents)
     detector.score_together(documents, statistics)
     wide = replace(detector, least=detector.least / 2)
-    found = [p for document in documents for p in select(document, wide, False) if p in right]
+    found = [
+        p for document in documents for p in select_mentions(document, wide, False) if p in right
+    ]
     if len(found) < _LEAST_MENTIONS:
         return detector, 0
     logits, is_right = logit(np.array([p.probability for p in found])), [right[p] for p in found]

@@ -59,7 +59,7 @@ class WordStatistics:
         is_ordinary = word.is_proper or zipf(word.normal) >= _RARE or not word.normal.isalpha()
         return is_ordinary and not self.of(word.normal).is_known
 
-    def describe(self, proposal: Proposal, document: Document) -> None:
+    def featurize(self, proposal: Proposal, document: Document) -> None:
         """Add the features of a proposal's words, of its neighbours and of its entity."""
         words, entity, features = document.words, proposal.entities[0], proposal.features
         first, last = min(proposal.words), max(proposal.words)

@@ -18,7 +18,7 @@ from kblink.engine.recognition.paraphrases import (
     short_chunks,
 )
 from kblink.engine.recognition.proposals import Document, Proposal
-from kblink.engine.recognition.selection import select
+from kblink.engine.recognition.selection import select_mentions
 from kblink.engine.recognition.tagger import Tagger
 from kblink.engine.spans import MentionFinder
 from kblink.index.texts import TextIndex
@@ -74,7 +74,7 @@ class Recogniser:
         if self.detector.alone:
             self.detector.score_alone(documents)
             self.detector.score_together(documents, self.statistics)
-        return [select(document, self.detector, nested) for document in documents]
+        return [select_mentions(document, self.detector, nested) for document in documents]
 
     def propose(self, texts: Sequence[tuple[str, str]], under: str | None = None) -> list[Document]:
         """The texts with their proposals, and the features that don't depend on the detector."""
@@ -99,7 +99,7 @@ class Recogniser:
                 p for p in document.proposals if not modifiers.is_bare(p, document)
             ]
             for proposal in document.proposals if recognition != "names" else ():
-                self.statistics.describe(proposal, document)
+                self.statistics.featurize(proposal, document)
                 if inside and min(proposal.words) >= 0:
                     proposal.features |= _tagged(proposal, runs, inside)
         return documents

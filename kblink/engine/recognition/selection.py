@@ -9,7 +9,7 @@ from kblink.text.sentences import Gap
 _LEAST_NESTED = 0.15
 
 
-def select(document: Document, detector: Detector, nested: bool) -> list[Proposal]:
+def select_mentions(document: Document, detector: Detector, nested: bool) -> list[Proposal]:
     """The likeliest proposals, of which none has all the words of another unless `nested`.
 
     Until complete labels say otherwise, a longest name only gives way to another mention.

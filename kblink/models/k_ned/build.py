@@ -14,7 +14,7 @@ from kblink.models.k_ned.encoding import Encoded, MentionEncoder
 from kblink.models.k_ned.entity_vectors import from_descriptions, refined_by_relations
 from kblink.models.k_ned.network import cooccurrences, count_network, most_frequent_concepts, tune
 from kblink.models.k_ned.nil import NilRule, prior_answers
-from kblink.models.k_ned.training_set import Source, TrainingSet
+from kblink.models.k_ned.training_set import Supervision, TrainingSet
 from kblink.workspace.step import Check, Step, Summary
 from kblink.workspace.vocabulary import Vocabulary
 
@@ -158,7 +158,7 @@ def build_k_ned(step: Step) -> Summary:
         nil_rule = nil_rule.fitted(logits, dev, right, precision)
         accuracy = right[nil_rule.answers(logits, dev).chosen].mean()
         prior = right[prior_answers(dev)].mean()
-        given = np.all(training_set.source[training_set.dev] == Source.DEV)
+        given = np.all(training_set.source[training_set.dev] == Supervision.DEV)
         whose = "dev mentions" if given else "mentions held out of the labels"
         facts |= {
             "calibrated on": f"{len(dev):,} {whose}",
@@ -178,7 +178,7 @@ def _trained_on(training_set: TrainingSet) -> str:
     if not len(training_set.train):
         return "nothing: no labelled or weak mention has a choice of candidates"
     if training_set.weak:
-        labelled = int(np.sum(training_set.source[training_set.train] == Source.LABEL))
+        labelled = int(np.sum(training_set.source[training_set.train] == Supervision.LABEL))
         weak = f"{len(training_set.train) - labelled:,} weak labels from the KB"
         return weak + f", and {labelled} labelled" * bool(labelled)
     return f"{len(training_set.train):,} labelled mentions"

@@ -97,7 +97,8 @@ class MentionEncoder:
         rows_of = defaultdict(list)
         for row, span in enumerate(passages):
             rows_of[span.text].append(row)
-        texts, vectors = list(rows_of), {}
+        texts = list(rows_of)
+        vectors: dict[int, np.ndarray] = {}
         for done, (number, states) in enumerate(self._states(texts), 1):
             vectors |= {row: _three(passages[row], states) for row in rows_of[texts[number]]}
             if progress:

@@ -24,7 +24,7 @@ _LEAST_NIL = 10
 _MOST_EXEMPLARS = 32
 
 
-class Source(IntEnum):
+class Supervision(IntEnum):
     """Where a mention's answer comes from."""
 
     LABEL = 0
@@ -41,7 +41,7 @@ class MentionExample(NamedTuple):
     mention: Mention
     answers: Sequence[int]
     """The acceptable entities. It is `[NIL]` for NIL, and empty if the KB lacks the label's ids."""
-    source: Source
+    source: Supervision
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ class TrainingSet(Arrays):
     @property
     def weak(self) -> bool:
         """Whether there are so few labels that weak mentions are trained on too."""
-        return bool(np.sum(self.source == Source.LABEL) < ENOUGH_LABELS)
+        return bool(np.sum(self.source == Supervision.LABEL) < ENOUGH_LABELS)
 
     @property
     def dev_is_labelled(self) -> bool:
         """Whether dev can calibrate. Weak mentions are too easy for that."""
-        return len(self.dev) > 0 and bool(np.all(self.source[self.dev] <= Source.DEV))
+        return len(self.dev) > 0 and bool(np.all(self.source[self.dev] <= Supervision.DEV))
 
     def targets(self, batch: MentionBatch) -> np.ndarray:
         """The pairs to train towards: the right ones, or NIL where there are none."""
@@ -87,13 +87,13 @@ def choose_training_set(
     right = np.array([entity in examples[row].answers for row, entity in pairs], dtype=bool)
     choices = np.diff(batch.offsets) - 1
 
-    labelled = source == Source.LABEL
+    labelled = source == Supervision.LABEL
     weak = labelled.sum() < ENOUGH_LABELS
-    train = (source != Source.DEV if weak else labelled) & (choices > 0)
+    train = (source != Supervision.DEV if weak else labelled) & (choices > 0)
     solvable = np.bincount(batch.row, right & (batch.entity != NIL), len(batch)) > 0
     knows_nil = np.sum(train & ~solvable) >= max(_LEAST_NIL, 0.01 * train.sum())
 
-    dev = (source == Source.DEV) & (choices > 0)
+    dev = (source == Supervision.DEV) & (choices > 0)
     if dev.sum() < _LEAST_DEV:
         held = train & (batch.text_hash % 1000 < 1000 * _DEV_SHARE)
         dev = dev | held if held.sum() >= _LEAST_DEV else np.zeros_like(dev)
@@ -103,7 +103,7 @@ def choose_training_set(
     # A stable shuffle, so that a budget samples evenly and a small edit changes the sample little.
     spans = [example.mention.span for example in examples]
     order = np.argsort([stable_fraction(s.text, str(s.start)) for s in spans])
-    real = np.isin(source, [Source.LABEL, Source.USAGE])
+    real = np.isin(source, [Supervision.LABEL, Supervision.USAGE])
     first_labels = order[np.argsort(source[order], kind="stable")]
     labels_first = order[np.argsort(~labelled[order], kind="stable")]
     chosen = labels_first[(train & ~dev)[labels_first]]

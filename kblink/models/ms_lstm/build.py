@@ -13,7 +13,7 @@ from kblink.kb.texts import TRAIN, TUNE, load_texts
 from kblink.models.graph.features import terms
 from kblink.models.graph.vectors import Space
 from kblink.models.ms_lstm.network import MultiSenseLstm
-from kblink.models.ms_lstm.stored import Vocabulary, store_ms_lstm
+from kblink.models.ms_lstm.stored import WordNumbers, store_ms_lstm
 from kblink.models.ms_lstm.training import Hyperparameters, predict, train
 from kblink.training.batches import batch_size
 from kblink.training.warm_start import warm_start
@@ -97,14 +97,14 @@ def training_pairs(
     return sentences, np.append(pairs["entity"], entities + np.arange(len(anchors)))
 
 
-def vocabulary_of(sentences: list[list[str]]) -> Vocabulary:
+def vocabulary_of(sentences: list[list[str]]) -> WordNumbers:
     words = pl.Series("word", [word for sentence in sentences for word in sentence], pl.String)
     counts = words.value_counts().sort(["count", "word"], descending=[True, False])
-    return Vocabulary(counts["word"].head(_MAX_VOCABULARY).to_list())
+    return WordNumbers(counts["word"].head(_MAX_VOCABULARY).to_list())
 
 
 def _warm_start(
-    model: MultiSenseLstm, vocabulary: Vocabulary, space: Space, sentences: list[list[str]]
+    model: MultiSenseLstm, vocabulary: WordNumbers, space: Space, sentences: list[list[str]]
 ) -> None:
     """Start each word's vectors from its anchor, weighted by its IDF."""
     counts = Counter(word for sentence in sentences for word in set(sentence))

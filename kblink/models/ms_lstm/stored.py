@@ -18,7 +18,7 @@ _DESCRIPTION, _WEIGHTS = "model.json", "model.safetensors"
 _THREADS = ThreadpoolController()
 
 
-class Vocabulary:
+class WordNumbers:
     def __init__(self, words: list[str]) -> None:
         self.words = words
         self.numbers = word_numbers(words, 1)  # 0 is padding.
@@ -28,7 +28,7 @@ class Vocabulary:
 
 
 def store_ms_lstm(
-    folder: Path, vocabulary: Vocabulary, shape: dict[str, int], weights: dict[str, np.ndarray]
+    folder: Path, vocabulary: WordNumbers, shape: dict[str, int], weights: dict[str, np.ndarray]
 ) -> None:
     """Store a `MultiSenseLstm`: `shape` holds its arguments, and `weights` its state."""
     (folder / _DESCRIPTION).write_text(json.dumps({"vocabulary": vocabulary.words, "shape": shape}))
@@ -39,7 +39,7 @@ class StoredMsLstm:
     def __init__(self, folder: Path) -> None:
         description = json.loads((folder / _DESCRIPTION).read_bytes())
         weights = load_file(folder / _WEIGHTS)
-        self.vocabulary = Vocabulary(description["vocabulary"])
+        self.vocabulary = WordNumbers(description["vocabulary"])
         self._generic = weights.pop("generic.weight")
         self.senses = weights.pop("senses.weight").reshape(
             len(self._generic), description["shape"]["senses"], -1
