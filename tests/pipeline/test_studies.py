@@ -113,6 +113,16 @@ def test_a_model_that_the_ranker_consults_trains_again_with_it(place, monkeypatc
     assert not any(is_warm(place, asset) for asset in ("entity_vectors", "ms_lstm", "mapper"))
 
 
+@pytest.mark.parametrize(("share", "length"), [(1, 20), (0.5, 10), (0.01, 6)])
+def test_a_budget_that_two_walks_exceed_shortens_them(place, share, length):
+    add_things(place)
+    place.run("build", "--until", "walks")
+    nodes = facts(place, "walks")["nodes"]
+    place.run("add", "things", f"--set=walks.max_tokens={int(share * 40 * nodes)}")
+    place.run("build", "--until", "walks")
+    assert facts(place, "walks")["tokens"] == 2 * length * nodes
+
+
 def test_walks_that_were_put_off_are_taken_when_the_vectors_train_after_all(place):
     def vectors(*settings):
         place.run("add", "things", *(f"--set={each}" for each in settings))
