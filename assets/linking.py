@@ -78,7 +78,7 @@ def mention_encodings(step: Step) -> Summary:
     "k_ned",
     needs=("mentions", "concepts", "entity_context_vectors", "mention_encodings"),
     settings=("linking", "precision", "seed"),
-    version=3,
+    version=4,
     checks=("beats_prior",),
     kinds=("pytorch",),
     uses_torch=True,

@@ -38,6 +38,7 @@ def text_features(step: Step) -> Summary:
     needs=("entities", "edges", "texts", "text_features"),
     settings=("walks", "carry_over", "seed"),
     warm_starts=True,
+    version=2,
     checks=("entities_connected",),
     kinds=("python",),
     trains=True,

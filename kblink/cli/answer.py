@@ -222,7 +222,8 @@ def _answer(
             "for that. To read a column of another name, use --attribute KB_COLUMN=INPUT_COLUMN."
         )
     statuses = summary.statuses
-    say(f"{statuses.total():,} answers from release {answerer.release}: {counted(statuses)}.")
+    each = f": {counted(statuses)}" if statuses else ""
+    say(f"{statuses.total():,} answers from release {answerer.release}{each}.")
 
 
 def counted(statuses: Mapping[str, int]) -> str:

@@ -38,7 +38,9 @@ def doctor(
     ):
         say(f"Training on {chosen}.")
         rows = list(_trials(chosen))
-    print_table(["Model", f"Loss on {chosen}", "On the CPU", "Result"], rows)
+    table = [["Model", f"Loss on {chosen}", "On the CPU", "Result"], *rows]
+    header, *shown = ([*row[:2], row[3]] if chosen == "cpu" else row for row in table)
+    print_table(header, shown)
     if failed := [name for name, *_, result in rows if result != "ok"]:
         advice = "Reinstall torch." if chosen == "cpu" else "Build with `--set device=cpu`."
         raise KblinkError(f"On {chosen}, these did not train well: {', '.join(failed)}. {advice}")

@@ -7,7 +7,7 @@ import numpy as np
 
 _Sliced = TypeVar("_Sliced", np.ndarray, list[Any])
 
-TOKENS_IN_A_BATCH = {"cpu": 1024, "cuda": 65_536}
+TOKENS_IN_A_BATCH = {"cpu": 1024, "cuda": 16_384}
 
 
 def distinct(numbers: np.ndarray) -> np.ndarray:

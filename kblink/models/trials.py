@@ -50,7 +50,9 @@ def _skipgram(device: str) -> list[float]:
 
 def _ms_lstm(device: str) -> list[float]:
     texts = np.random.default_rng(0).integers(1, 40, (16, 4)).tolist()
-    model = MultiSenseLstm(words=40, senses=2, dimensions=16, attention=4, hidden=32, target=16)
+    model = MultiSenseLstm(
+        words=40, senses=2, dimensions=16, attention=4, hidden=32, target=16, dropout=0.05
+    )
     options = ms_lstm_training.Hyperparameters(
         learning_rate=0.01,
         batch_size=4,
@@ -58,15 +60,14 @@ def _ms_lstm(device: str) -> list[float]:
         max_steps=0,
         patience=0,
         sense_step=0.001,
-        word_dropout=0.0,
+        word_dropout=0.05,
         decay=True,
         normalise=True,
         seed=0,
     )
     targets = np.eye(16, dtype=np.float32)
-    return ms_lstm_training.train(model.to(device), texts, targets, options, progress=_quiet)[
-        "loss"
-    ]
+    curves = ms_lstm_training.train(model.to(device), texts, targets, options, progress=_quiet)
+    return curves["loss"]
 
 
 def _encoder(device: str) -> list[float]:

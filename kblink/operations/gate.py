@@ -152,7 +152,7 @@ def paired_test(
         chance >= significance,
         f"On {len(before):,} {title}, {measure} went "
         f"from {before.mean():.3f} to {after.mean():.3f} "
-        f"({broken:,} broken, {fixed:,} fixed, p = {chance:.2g}).",
+        f"({broken:,} broken, {fixed:,} fixed, p = {chance:.2g} for a fall).",
     )
 
 

@@ -138,7 +138,10 @@ class KB:
 
 
 def open_kb(place: str | os.PathLike[str] | None, name: str | None) -> KB:
-    if place is None or not (file := Path(place).expanduser()).is_file():
+    file = Path(place or ".").expanduser()
+    if file.suffix == ".kblink" and not file.exists():
+        raise KblinkError(f"There is no file {file}.")
+    if not file.is_file():
         workspace = Workspace.find(place)
         if name is None and len(workspace.kbs) != 1:
             raise KblinkError(

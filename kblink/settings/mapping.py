@@ -35,7 +35,7 @@ class Walks(Section):
     per_node: PositiveInt = 10
     """Walks that start at each node."""
     max_tokens: NonNegativeInt = 45_000_000
-    """A budget: a large graph gets fewer walks, at least 2, then shorter ones. 0 is no limit."""
+    """A budget: each node of a large graph gets as few as 2 walks, of 6 steps. 0 is no limit."""
 
 
 class Skipgram(Section):
@@ -83,7 +83,7 @@ class MsLstm(Section):
     decay: bool = True
     """Lower the step size to zero over the second half of training."""
     batch_size: PositiveInt = 128
-    """Texts in a training step. A GPU takes more, up to 1,024, on a KB that has enough."""
+    """Texts in a training step. A GPU takes more, on a KB that has enough."""
     normalise: bool = True
     """Scale the output to length 1 before eq. 3, as the search by cosine does."""
     epochs: PositiveInt = 20
@@ -102,7 +102,7 @@ class Adaptation(Section):
     epochs: NonNegativeInt = 5
     """The most passes over the pairs. 0 uses the encoder as it was pretrained."""
     graph: bool = True
-    """Draw an entity's negatives from random walks over the graph. Otherwise they are any."""
+    """Draw an entity's negatives from random walks over the graph. Otherwise at random."""
     max_tokens: NonNegativeInt = 300_000
     """A budget of training tokens. A core gets through 1,000 a second. A GPU's budget is larger."""
     learning_rate: PositiveFloat = 0.0001

@@ -76,7 +76,7 @@ class Settings(Section):
     hub_discount: float = Field(0.5, ge=0, le=1)
     """How far MS-LSTM's ranking discounts entities that lie near many texts. 0 is plain cosine."""
     carry_over: float = Field(0.05, ge=0, le=0.5)
-    """`map` keeps its trained models until this share of the entities or labels has changed."""
+    """`map` keeps the models that it consults until this share of entities or labels changes."""
     keep_releases: PositiveInt = 5
     """How many releases to keep. The live one, the newest and any in use are never removed."""
     download_seconds: PositiveInt = 1800

@@ -6,6 +6,8 @@ from functools import cache
 
 import torch
 
+from kblink.training.precision import mixed_precision
+
 
 @cache
 def check_fused_kernels(device: torch.device) -> bool:
@@ -48,7 +50,8 @@ def _adam(device: torch.device) -> torch.Tensor:
 
 def _lstm(device: torch.device) -> torch.Tensor:
     inputs = torch.ones(3, 2, 8, device=device, requires_grad=True)
-    states, _ = torch.nn.LSTM(8, 8).to(device)(inputs)
+    with mixed_precision(device):
+        states, _ = torch.nn.LSTM(8, 8).to(device)(inputs)
     return torch.autograd.grad(states.sum(), inputs)[0]
 
 

@@ -1,4 +1,4 @@
-"""Mixed precision for builds. Answers are always computed in full precision."""
+"""Mixed precision for builds. Answers never use it."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

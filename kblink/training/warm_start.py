@@ -11,7 +11,7 @@ import polars as pl
 
 from kblink.kb.entities import Entities
 from kblink.kb.texts import LABEL, TRAIN, load_texts
-from kblink.workspace.files import read_record, write_record
+from kblink.workspace.files import Damaged, read_record, write_record
 from kblink.workspace.step import Step, Summary
 from kblink.workspace.store import MANIFEST, Output
 from kblink.workspace.vocabulary import Vocabulary
@@ -66,13 +66,14 @@ def warm_start(
     previous = Output.load(step.previous[asset])
     old, new = (load_texts(side["texts"]) for side in (step.previous, step.inputs))
     before, now = (Entities.load(side["entities"]) for side in (step.previous, step.inputs))
-    ids, share = _changes(before, now, old, new)
-    drift = share + previous.summary.drift
+    ids, label_share = _changes(before, now, old, new)
+    drift = max(len(ids) / len(before), label_share) + previous.summary.drift
     # A label that is withdrawn may come back as a dev or test label, which no model may have seen.
     withdrawn = now.numbered(old.filter(kind=LABEL)).join(new, on=["text", "kind"], how="anti")
     had_prior, has_prior = (each.table["popularity"].count() > 0 for each in (before, now))
-    is_unused = channels and _consulted(step).isdisjoint(channels)
-    most = _UNUSED_DRIFT if is_unused else step.settings.carry_over
+    most = step.settings.carry_over
+    if channels and label_share <= most and not _consults(step.previous, channels):
+        most = _UNUSED_DRIFT
     if drift > most or len(withdrawn) or had_prior != has_prior:
         return None
     # A text that is newly held out may have been trained on, as it is or before an edit.
@@ -83,9 +84,13 @@ def warm_start(
     return WarmStart(step, previous, changed, drift, seen)
 
 
-def _consulted(step: Step) -> set[str]:
-    """The channels of the live release's ranker."""
-    return set(str(Output.load(step.previous["mapper"]).summary.facts["channels"]).split(", "))
+def _consults(live: Mapping[str, Path], channels: Collection[str]) -> bool:
+    """Whether the live release's ranker consults any of these channels, or may have."""
+    try:
+        own = str(Output.load(live["mapper"]).summary.facts["channels"]).split(", ")
+    except Damaged:
+        return True
+    return any(channel in own for channel in channels)
 
 
 def _reading(tables: Path) -> tuple[object, ...]:
@@ -121,12 +126,12 @@ def _trained_in(folder: Path) -> str:
 def _changes(
     before: Entities, now: Entities, old: pl.DataFrame, new: pl.DataFrame
 ) -> tuple[pl.Series, float]:
-    """The ids of the changed entities, and their share; or the changed labels', if higher."""
+    """The ids of the changed entities, and the share of the labels that changed."""
     texts = _differing(*(side.select("entity_id", "text", "kind") for side in (old, new)))
     edges = _differing(*(each.edges.drop("subject", "object") for each in (before, now)))
     ids = pl.concat([texts["entity_id"], edges["subject_id"]]).unique()
     labels = len(texts.filter(kind=LABEL)) / max(_FEW_LABELS, len(new.filter(kind=LABEL)))
-    return ids, max(len(ids) / len(before), labels)
+    return ids, labels
 
 
 def _differing(one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:

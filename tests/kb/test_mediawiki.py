@@ -48,3 +48,17 @@ def test_a_real_dump_with_tables():
         mention for split in ("labels", "dev", "test") for mention, *_ in links(dump, kb, split)
     ]
     assert len(found) > 50 and not any(set(mention) & set("[]{}|") for mention in found)
+
+
+def test_a_short_sentence_is_a_definition_and_a_double_redirect_a_name(tmp_path):
+    def page(title, text="", target=""):
+        redirect = f'<redirect title="{target}"/>' * bool(target)
+        revision = f"<revision><text>{text}</text></revision>"
+        return f"<page><title>{title}</title><ns>0</ns>{redirect}{revision}</page>"
+
+    pages = page("Excavator", "See also\n\nA machine that digs.")
+    pages += page("Backhoe", target="Digger") + page("Digger", target="Excavator")
+    (dump := tmp_path / "wiki.xml").write_text(f'<mediawiki xml:lang="en">{pages}</mediawiki>')
+    kb = read_kb([dump]).kb
+    assert kb.descriptions["text"].to_list() == ["A machine that digs."]
+    assert set(kb.names["text"]) == {"Excavator", "Digger", "Backhoe"}

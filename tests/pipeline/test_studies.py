@@ -104,6 +104,21 @@ def test_models_are_carried_over_until_too_much_has_changed(place):
     assert (len(maps), len(set(maps))) == (4, 2)
 
 
+@pytest.mark.parametrize("news", ["damage", "labels"])
+def test_a_kept_model_trains_again_after_a_damaged_ranker_or_many_labels(place, news):
+    add_things(place)
+    place.run("build")
+    if news == "damage":
+        (manifest,) = place.root.glob("kbs/things/outputs/mapper/*/manifest.json")
+        manifest.write_text("{")
+        pl.DataFrame(ROWS[len(ROWS) // 10 :]).write_csv(place.root / "things.csv")
+    else:
+        rows = "".join(f"my {row['name']},{row['id']}\n" for row in ROWS[::2])
+        place.run("add", "things", "--labels", place.write("labels.csv", f"text,entity_id\n{rows}"))
+    place.run("build", "--force")
+    assert not is_warm(place, "entity_vectors")
+
+
 def test_a_model_that_the_ranker_consults_trains_again_with_it(place, monkeypatch):
     monkeypatch.setattr(Anchors, "inclusion", Inclusion.REQUIRED)
     add_things(place)

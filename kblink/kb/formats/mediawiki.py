@@ -12,7 +12,7 @@ ALIASES: tuple[str, ...] = ("wikipedia",)
 
 _QUALIFIER = re.compile(r"(?<=\S) \([^()]*\)$")
 _SHORTEST_LEAD = 40
-"""A shorter first paragraph is what is left of a note or a template."""
+"""A shorter paragraph that is no sentence is what is left of a note or a template."""
 
 
 def recognises(file: SourceFile) -> bool:
@@ -36,6 +36,7 @@ def read(files: Sequence[SourceFile], builder: Builder) -> None:
                 linked.update(link.target for each in page.paragraphs for link in each.links)
             builder.progress(f"Reading {file}, article {len(articles):,}")
     for source, target in redirects.items():
+        target = redirects.get(target, target)  # A double redirect.
         linked[target] += linked.pop(source, 0)
         builder.name(target, source.replace("_", " "), "exact", language)
         builder.add_to("alt_ids", target, source)
@@ -51,7 +52,8 @@ def read(files: Sequence[SourceFile], builder: Builder) -> None:
 
 
 def _read_article(page: Page, builder: Builder) -> None:
-    leads = (each.text for each in page.paragraphs if len(each.text) >= _SHORTEST_LEAD)
+    texts = (each.text for each in page.paragraphs)
+    leads = (t for t in texts if len(t) >= _SHORTEST_LEAD or (t.endswith(".") and " " in t))
     if lead := next(leads, None):
         builder.description(page.id, lead, "definition", page.language)
     for category in page.categories:

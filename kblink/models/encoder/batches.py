@@ -55,8 +55,9 @@ def pair_batches(
             if used[row]:
                 continue
             group = [row]
-            for near in most_visited(graph, table[row, 2], random) if graph else ():
-                unused = next((r for r in of_entity.get(near, ()) if not used[r]), None)
+            visited = most_visited(graph, table[row, 2], random) if graph else []
+            for near in [node for node in visited if node in of_entity][: 3 * _GROUP]:
+                unused = next((r for r in of_entity[near] if not used[r]), None)
                 if unused is not None and len(group) < _GROUP:
                     group.append(unused)
             used[group] = True
@@ -67,9 +68,7 @@ def pair_batches(
 
 
 def most_visited(graph: Graph, entity: int, random: np.random.Generator) -> list[int]:
-    """The other entities that short walks from an entity reach most often."""
+    """The other nodes that short walks from an entity reach, the most visited first."""
     nodes = walk(graph, np.full(_WALKS, entity), _LENGTH, _LAMBDA, random)
     nodes, visits = np.unique(nodes[(nodes != END) & (nodes != entity)], return_counts=True)
-    is_entity = graph.text_offsets[nodes + 1] > graph.text_offsets[nodes]  # A word has no words.
-    order = np.argsort(-(visits + random.random(len(nodes)))[is_entity])
-    return nodes[is_entity][order[: 3 * _GROUP]].tolist()
+    return nodes[np.argsort(-(visits + random.random(len(nodes))))].tolist()

@@ -93,6 +93,9 @@ def build_encoder(step: Step) -> Summary:
     if len(losses) > 1:
         first, *_, last = losses
         loss_fell = Check(last < first, f"The loss went from {first} to {last}.")
+    state = "adapted to the KB" if batches else "as pretrained"
+    if len(pairs) < _MIN_PAIRS:
+        state += f": it has {len(pairs)} pairs of texts to adapt on, and needs {_MIN_PAIRS}"
     return Summary(
         facts={
             "pretrained model": name,
@@ -105,7 +108,7 @@ def build_encoder(step: Step) -> Summary:
         preview=pairs.select("left", "right").head(10).to_dicts(),
         curves={"loss": losses} if losses else {},
         checks={"loss_fell": loss_fell},
-        notice=f"the encoder is {name}, {'adapted to the KB' if batches else 'as pretrained'}",
+        notice=f"the encoder is {name}, {state}",
     )
 
 

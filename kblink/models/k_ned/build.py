@@ -160,6 +160,8 @@ def build_k_ned(step: Step) -> Summary:
         prior = right[prior_answers(dev)].mean()
         given = np.all(training_set.source[training_set.dev] == Supervision.DEV)
         whose = "dev mentions" if given else "mentions held out of the labels"
+        if not given and np.any(training_set.source == Supervision.DEV):
+            whose += " or from dev, which alone has too few new ones with a candidate"
         facts |= {
             "calibrated on": f"{len(dev):,} {whose}",
             "dev accuracy": round(float(accuracy), 4),

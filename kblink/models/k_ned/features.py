@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from kblink.index.vectors import unit
 from kblink.kb.entities import NIL
 from kblink.kernels.positions import first_positions
-from kblink.kernels.products import dense_products
+from kblink.kernels.products import sparse_products
 from kblink.kernels.ragged import offsets_of, owners, reduce_each
 from kblink.kernels.sparse_rows import unit_rows
 from kblink.models.k_ned.batch import DISTANCE, WINDOW
@@ -27,7 +27,7 @@ from kblink.text.tokens import Shape
 _WITH_CAPITALS = [Shape.CAPITALISED, Shape.CAPITALS]
 _OPENING = 24
 """The first words of an entity's text, which say what kind of thing it is."""
-_PASSAGE_WEIGHT = 5.0
+_OVERLAP_WEIGHT = 6.0
 
 
 class Column(NamedTuple):
@@ -119,7 +119,7 @@ def _names(features: BatchFeatures) -> Iterator[Column]:
 def _descriptions(features: BatchFeatures) -> Iterator[Column]:
     resources, entity = features.resources, features.batch.entity
     overlap = features.dots(features.context_vectors["topic"], resources.corpus.tfidf, entity)
-    yield Column("description words", np.sqrt(overlap), 6.0)
+    yield Column("description words", np.sqrt(overlap), _OVERLAP_WEIGHT)
     yield Column("description word2vec", features.word2vec_agreement, 1.0)
     if resources.entity_vectors is not None:
         yield Column("entity vector", features.entity_vector_agreement, 0.5)
@@ -206,17 +206,14 @@ def _coherence(features: BatchFeatures) -> Iterator[Column]:
 def _collective(features: BatchFeatures) -> Iterator[Column]:
     """How well a candidate goes with what the other mentions probably mean.
 
-    Each of their candidates counts by its prior and by its fit with the passage.
+    Each of their candidates counts by its popularity and by the words that it shares with the text.
+    Label counts are left out, as they hold a training text's own answers.
     """
     batch, resources, corpus = features.batch, features.resources, features.resources.corpus
     at, others = np.nonzero(batch.others != NIL), batch.others
-    counts = corpus.popularity + corpus.labelled * (not corpus.popularity_counts_labels)
+    overlap = sparse_products(features.context_vectors["topic"], at[0], corpus.tfidf, others[at])
     shares = np.zeros(others.shape)
-    shares[at] = 1 + counts[others[at]]
-    if features.mention_vectors is not None:
-        passages = np.ascontiguousarray(features.mention_vectors[:, PASSAGE])
-        fit = dense_products(passages, at[0], resources.stored_entities, others[at])
-        shares[at] *= np.exp(_PASSAGE_WEIGHT * fit)
+    shares[at] = (1 + corpus.popularity[others[at]]) * np.exp(_OVERLAP_WEIGHT * np.sqrt(overlap))
     shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1e-9)
     cells = shares[at].astype(np.float32), (at[0].astype(np.int32), others[at])
     meant = csr_array(cells, shape=(len(batch), corpus.links.shape[0]))
