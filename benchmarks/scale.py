@@ -1,6 +1,9 @@
 """Builds at the sizes of SNOMED CT and UMLS and a tenth of each, and the memory of long files."""
 
-from concurrent.futures import ProcessPoolExecutor
+import os
+import re
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +20,7 @@ _SOURCES = {
     "umls": partial(synthetic_umls.write_release, share=1.0),
 }
 _PHRASES = 20_000
-_COST = "{cpu_seconds:,.0f} s, {peak_gb:.1f} GB"
+_COST = "{cpu_seconds:,.0f} s, {peak_gb:.1f} GB ({private_gb:.1f})"
 _STAGES = (
     "entities",
     "texts",
@@ -48,7 +51,23 @@ def build(workspace: Path, task: str) -> dict[str, Any]:
 
 
 def _cost(workspace: Path, *command: object) -> dict[str, Any]:
-    return harness.kblink(workspace, *command)._asdict()
+    """A command's cost, with the most memory that its processes held apart from mapped files."""
+    with ThreadPoolExecutor(1) as pool:
+        running, private = pool.submit(harness.kblink, workspace, *command), 0.0
+        while not wait([running], 0.2).done:
+            private = max(private, _private_gb(os.getpid()))
+    return running.result()._asdict() | {"private_gb": private}
+
+
+def _private_gb(parent: int) -> float:
+    """The anonymous memory of a process's descendants. Linux can drop their mapped pages."""
+    total = 0.0
+    for listed in Path(f"/proc/{parent}/task").glob("*/children"):
+        with suppress(OSError):  # It has just ended.
+            for child in map(int, listed.read_text().split()):
+                found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{child}/status").read_text())
+                total += (int(found[1]) / 2**20 if found else 0) + _private_gb(child)
+    return total
 
 
 def answers(workspace: Path) -> dict[str, Any]:
@@ -93,9 +112,11 @@ def main() -> None:
         stages = build(at, task)
         one, file = harness.cached(at / "answers.json", partial(answers, at)).values()
         cells = {name: _COST.format(**cost) for name, cost in stages.items()}
-        cells["one phrase"] = f"{one['seconds']:.1f} s, {one['peak_gb']:.1f} GB"
-        rate = f"{_PHRASES / file['seconds']:,.0f} a second, {file['peak_gb']:.1f} GB"
-        columns[task] = cells | {"a file of phrases": rate}
+        cells["one phrase"] = "{seconds:.1f} s, {peak_gb:.1f} GB ({private_gb:.1f})".format(**one)
+        rate = f"{_PHRASES / file['seconds']:,.0f} a second"
+        columns[task] = cells | {
+            "a file of phrases": rate + ", {peak_gb:.1f} GB ({private_gb:.1f})".format(**file)
+        }
     if columns:
         names = next(iter(columns.values()))
         rows = [[name, *(column[name] for column in columns.values())] for name in names]
