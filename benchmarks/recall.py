@@ -21,6 +21,7 @@ from kblink.workspace.config import Workspace
 from kblink.workspace.releases import all_releases
 
 DEPTH = 20
+Search = Callable[[np.ndarray, int], np.ndarray]
 
 
 def hpo_terms(runs: Path, data: Path) -> None:
@@ -59,14 +60,13 @@ def rough_vectors(runs: Path, data: Path) -> None:
     outputs = next(
         r.folders(store) for r in reversed(all_releases(store)) if "encoder" in r.outputs
     )
-    vectors = load_file(outputs["encoder"] / "vectors.safetensors")["vectors"].astype(np.float32)
-    rows = np.flatnonzero(pl.read_parquet(outputs["index"] / "texts.parquet")["kind"].is_in(NAMES))
+    vectors = _name_vectors(outputs)
     described = pl.read_csv(Path(__file__).with_name("descriptions.tsv"), separator="\t")
     texts = described["description"].to_list() + distinct_phrases(data, 272)
     queries, table = quantise(open_encoder(outputs["encoder"], 1)(texts)), []
     neighbours.APPROXIMATE_FROM = 0
-    for size in (2000, 5000, 10_000, 40_000, len(rows)):
-        index = vectors[np.random.default_rng(0).choice(rows, size, replace=False)]
+    for size in (2000, 5000, 10_000, 40_000, len(vectors)):
+        index = vectors[np.random.default_rng(0).choice(len(vectors), size, replace=False)]
         rough = neighbours.Neighbours(index, np.arange(size), outputs["mapper"], 1)
         exact = partial(_exact, index)
         both = zip(rough(queries, DEPTH), exact(queries, DEPTH), strict=True)
@@ -79,16 +79,52 @@ def rough_vectors(runs: Path, data: Path) -> None:
     harness.print_markdown(["names", "recall", "ms in a batch: exact, int8", "ms alone"], table)
 
 
+def graph_index(runs: Path, data: Path) -> None:
+    """Our 8-bit scan beside FAISS's HNSW, on the names of `benchmarks.encoder_graph`'s MEDIC."""
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    task = "ncbi_disease"
+    outputs = harness.live_outputs(runs / "encoder_graph" / task, task)
+    index, table = _name_vectors(outputs), []
+    texts = pl.read_ndjson(data / "tasks" / "askapatient" / "train.jsonl.gz")["text"]
+    queries = quantise(open_encoder(outputs["encoder"], 1)(texts.unique().sort()[::4].to_list()))
+    wanted = _exact(index, queries, DEPTH)
+
+    def row(name: str, search: Search, seconds: float) -> list[str]:
+        both = zip(search(queries, DEPTH), wanted, strict=True)
+        recall = np.mean([np.isin(*pair).mean() for pair in both])
+        return [name, f"{seconds:.1f}", f"{recall:.4f}", f"{_milliseconds(search, queries):.2f}"]
+
+    started = time.process_time()
+    ours = neighbours.Neighbours(index, np.arange(len(index)), outputs["mapper"], 1)
+    table.append(row(f"8-bit scan of {len(index):,}", ours, time.process_time() - started))
+    started = time.process_time()
+    graph = faiss.IndexHNSWFlat(index.shape[1], 32, faiss.METRIC_INNER_PRODUCT)
+    graph.add(index)
+    seconds = time.process_time() - started
+    for breadth in (64, 256):
+        name, graph.hnsw.efSearch = f"HNSW, efSearch {breadth}", breadth
+        table.append(row(name, lambda asked, k: graph.search(asked, k)[1], seconds))
+    harness.print_markdown(["search", "seconds to build", "recall", "ms in a batch"], table)
+
+
+def _name_vectors(outputs: dict[str, Path]) -> np.ndarray:
+    rows = np.flatnonzero(pl.read_parquet(outputs["index"] / "texts.parquet")["kind"].is_in(NAMES))
+    return load_file(outputs["encoder"] / "vectors.safetensors")["vectors"][rows].astype(np.float32)
+
+
 def _exact(index: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
     return nearest(queries, index, k)[0]
 
 
-def _milliseconds(search: Callable[[np.ndarray, int], object], queries: np.ndarray) -> float:
-    return 1000 * min(timeit.repeat(lambda: search(queries, DEPTH), number=1)) / len(queries)
+def _milliseconds(search: Search, queries: np.ndarray) -> float:
+    seconds = timeit.repeat(lambda: search(queries, DEPTH), timer=time.process_time, number=1)
+    return 1000 * min(seconds) / len(queries)
 
 
 def main() -> None:
-    tasks = {"hpo": hpo_terms, "large": large_terms, "encoder": rough_vectors}
+    tasks = {"hpo": hpo_terms, "large": large_terms, "encoder": rough_vectors, "hnsw": graph_index}
     options = harness.parser(__doc__, list(tasks)).parse_args()
     for task in options.task or tasks:
         tasks[task](options.runs, options.data)
