@@ -22,7 +22,7 @@ TASKS: tuple[str, ...] = (
     "jobs_de",
     "affiliations",
 )
-TASKS += ("reverse_dictionary",)
+TASKS += ("abt_buy", "reverse_dictionary")
 """Those with pairs to adapt on."""
 
 
