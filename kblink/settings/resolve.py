@@ -105,10 +105,6 @@ class Settings(Section):
             if not found:
                 raise KeyError(wanted)
             picked |= found
-        # The default encoders' outputs from before `pooling` existed stay valid. Any other may have
-        # a prompt or half precision, which were misread then, so its fingerprint must change.
-        if self.encoder == self.pooling == "auto":
-            picked.pop("pooling", None)
         return picked
 
 

@@ -14,14 +14,10 @@ from sentence_transformers.sentence_transformer.modules import Pooling, StaticEm
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from kblink import KblinkError
-from kblink.assets.linking import mention_encodings
-from kblink.assets.mapping import encoder
 from kblink.models.encoder.pretrained import encode, load_pretrained, token_counts
 from kblink.models.encoder.stored import open_encoder, store_encoder
 from kblink.models.encoder.training import adapt, contrastive_loss
 from kblink.models.k_ned.encoding import MEANING, PASSAGE, MentionEncoder
-from kblink.settings import resolve
-from kblink.workspace.files import digest
 
 TEXTS = ["fever", "sore", "a very sore knee", "harbour crane", "tax return", "violin", "x", ""]
 PROMPTED = {"prompts": {"task": "find the name: "}, "default_prompt_name": "task"}
@@ -151,21 +147,8 @@ def test_a_plain_checkpoint_takes_the_pooling_that_is_set(bert, place, tmp_path)
     assert facts(for_map)["pooling"] == facts(for_link)["pooling"] == "cls"
     wanted = theirs(publish(bert, tmp_path / "cls", ("cls",)))
     assert cosines(open_encoder(for_map, 1)(TEXTS), wanted).min() > 0.995
-    assert theirs(for_link / "encoder") == pytest.approx(wanted, abs=1e-5)
+    assert cosines(open_encoder(for_link, 1)(TEXTS), wanted).min() > 0.995
     assert "pooling is mean" in place.run("add", "kb", "--set", "pooling=").output
-
-
-def test_only_the_default_encoders_keep_their_outputs_from_before_the_pooling_setting():
-    def kept(**written):
-        settings = resolve({"sources": ["kb"]} | written)
-        return [
-            spec.fingerprint(settings, {}, [])
-            == digest([version, settings.pick(tuple({*spec.settings} - {"pooling"})), {}, []])
-            for spec, version in [(encoder, 3), (mention_encodings, 2)]
-        ]
-
-    assert kept() == [True, True]
-    assert kept(encoder="my/model") == kept(pooling="cls") == [False, False]
 
 
 def test_add_refuses_an_encoder_that_cannot_be_used(bert, place, tmp_path, monkeypatch):

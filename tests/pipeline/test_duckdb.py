@@ -61,10 +61,10 @@ def test_link_reads_a_query(copied, clinic):
         ("FROM 'other.csv'", "cannot be read"),
     ],
 )
-def test_a_faulty_query_is_refused(built, clinic, query, cause):
+def test_a_faulty_query_is_refused(copied, clinic, query, cause):
     before = clinic.read_bytes()
     with pytest.raises(KblinkError, match=cause):
-        built.run("map", "ail", "--input", clinic, "--query", query)
+        copied.run("map", "ail", "--input", clinic, "--query", query)
     assert clinic.read_bytes() == before
 
 

@@ -88,7 +88,7 @@ def test_a_table_shows_control_characters_as_text(built):
 
 
 def test_progress_warnings_and_errors_show_control_characters_as_text(copied):
-    (copied.root / "kbs/ail/mappings").mkdir()
+    (copied.root / "kbs/ail/mappings").mkdir(exist_ok=True)
     copied.write(f"kbs/ail/mappings/warned{CLEAR}.parquet", "damaged")
     copied.run("add", "ail", "--labels", copied.write(f"bad{CLEAR}.csv", "a,b\n1,2\n"))
     printed = kblink(copied, "build", "--until", "labels").stdout
