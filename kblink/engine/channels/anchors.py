@@ -39,21 +39,10 @@ class Anchors(Channel):
         idf = np.log((len(space.entity_ids) + 1) / np.array([frequency[f] for f in space.features]))
         codes = np.array(list(map(hashed, space.features)), dtype=np.int64)
         order = np.argsort(codes)
-        arrays = {
-            "codes": codes[order],
-            "anchors": np.rint(unit(space.anchor_vectors) * idf[:, None] * 1000)[order],
-            "targets": np.vstack(
-                [
-                    quantise(part).astype(np.int16)
-                    for part in pieces(space.entity_vectors, _TOGETHER)
-                ]
-            ),
-        }
-        small = {
-            name: v if name == "codes" else v.astype(np.int16, copy=False)
-            for name, v in arrays.items()
-        }
-        save_file(small, step.output / "anchors.safetensors")
+        anchors = np.rint(unit(space.anchor_vectors) * idf[:, None] * 1000).astype(np.int16)
+        targets = [quantise(p).astype(np.int16) for p in pieces(space.entity_vectors, _TOGETHER)]
+        arrays = {"codes": codes[order], "anchors": anchors[order], "targets": np.vstack(targets)}
+        save_file(arrays, step.output / "anchors.safetensors")
 
     def __init__(self, index: TextIndex) -> None:
         super().__init__(index)

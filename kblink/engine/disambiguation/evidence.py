@@ -73,7 +73,7 @@ def _shared(features: BatchFeatures, entities: np.ndarray) -> np.ndarray:
     """The rarity of each word around a mention that its entity's text has too."""
     corpus, words = features.resources.corpus, features.batch.words
     in_both = (words[:, :, None] == corpus.entity_words[entities][:, None]).any(axis=2)
-    in_both &= (words[:, :, None] != features.batch.own_words[:, None]).all(axis=2)
+    in_both &= features.batch.is_foreign(words)
     rarity = corpus.idf[words]
     return rarity * in_both * (rarity > min(_COMMON_IDF, corpus.idf.max() / 2))
 

@@ -69,8 +69,10 @@ def build_encoder(step: Step) -> Summary:
     batches: list[np.ndarray] = []
     size = batch_size(_PAIRS_IN_A_BATCH, len(pairs), model.device)
     budget = settings.max_tokens * size // _PAIRS_IN_A_BATCH if len(pairs) >= _MIN_PAIRS else 0
-    features = read_parquet(step.inputs["text_features"] / "text_features.parquet")
-    graph = graph_of(entities, features)[0] if settings.graph and budget else None
+    graph = None
+    if settings.graph and budget:
+        features = read_parquet(step.inputs["text_features"] / "text_features.parquet")
+        graph, _ = graph_of(entities, features)
     for batch in pair_batches(numbered, graph, size, settings.epochs, random):
         budget -= lengths[np.unique(batch[:, :2])].sum()
         if budget < 0:

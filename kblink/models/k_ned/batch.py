@@ -89,6 +89,10 @@ class MentionBatch(Arrays):
         mixed = [(a * 1_000_003 + b) * 16 + kind for kind, (a, b) in enumerate(parts)]
         return 1 + np.stack(mixed, axis=1) % (COLLOCATION_IDS - 3)
 
+    def is_foreign(self, words: np.ndarray) -> np.ndarray:
+        """For a row of words for each mention, whether each is none of the mention's own."""
+        return (words[:, :, None] != self.own_words[:, None]).all(axis=2)
+
     def take(self, rows: np.ndarray) -> Self:
         offsets, pairs = select(self.offsets, rows)
         taken = {

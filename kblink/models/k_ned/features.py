@@ -135,7 +135,7 @@ def _shared_words(features: BatchFeatures) -> Iterator[Column]:
     batch, corpus = features.batch, features.resources.corpus
     described, row = corpus.entity_words[batch.entity], batch.row
     position = first_positions(batch.words[row], described, len(corpus.idf))
-    is_foreign = (batch.words[:, :, None] != batch.own_words[:, None]).all(axis=2)
+    is_foreign = batch.is_foreign(batch.words)
     rarity = (corpus.idf[batch.words] * is_foreign / max(1.0, corpus.idf.max()))[row]
     shared = rarity * (position >= 0)
     missed = (rarity - shared) * (batch.entity != NIL)[:, None]

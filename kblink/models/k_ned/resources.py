@@ -93,7 +93,7 @@ def topic_words(batch: MentionBatch, corpus: Corpus) -> csr_array:
     """TF-IDF of the words around each mention, the nearest weighing most."""
     ids = np.hstack([batch.words, batch.document_words])
     nearness = np.append(NEARNESS, [_DOCUMENT_WEIGHT] * batch.document_words.shape[1])
-    foreign = (ids[:, :, None] != batch.own_words[:, None]).all(axis=2)
+    foreign = batch.is_foreign(ids)
     return unit_rows(bags(ids, corpus.idf[ids] * nearness * foreign, len(corpus.idf)))
 
 
