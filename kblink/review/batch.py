@@ -137,8 +137,11 @@ def source_of(batch: Batch, root: Path) -> Source | None:
     return source if source.path.is_file() else None
 
 
-def read_original(source: Source, texts: pl.DataFrame) -> Original | None:
-    """The input, if some column still has each of these `text`s in its `row`."""
+def read_original(batch: Batch, root: Path) -> Original | None:
+    """A batch's input, if it is still there and some column has each of its texts in its row."""
+    if (source := source_of(batch, root)) is None:
+        return None
+    texts = batch.answers
     with suppress(KblinkError):
         table = pl.concat(chunk for _, chunk in source.chunks())
         rows = texts["row"] - 1

@@ -13,15 +13,13 @@ import polars as pl
 from kblink.engine.answerer import DEFAULT_TOP, Answerer
 from kblink.engine.overrule import with_parts
 from kblink.results import Link, Match, Query, Ranked
-from kblink.review.batch import Batch, Original, read_original, source_of, stored_answers
+from kblink.review.batch import Batch, Original, read_original, stored_answers
 from kblink.review.queue import Queue
 from kblink.serving.batch import output_writer
 from kblink.serving.chunks import AnsweredChunk
 from kblink.tables.results import link_table, match_table, with_links, with_matches
 from kblink.tables.source import Source
 from kblink.tables.texts import queries_of, read_texts, stored_queries
-from kblink.workspace.config import Workspace
-from kblink.workspace.releases import Release
 
 Location = tuple[int, int | None, int | None]
 """An answer's row and, for a link, its span."""
@@ -50,16 +48,11 @@ def suggestions_of(queue: Queue) -> dict[Location, Suggestion]:
 
 
 def write_reviewed(
-    workspace: Workspace,
-    release: Release,
-    batch: Batch,
-    suggestions: Mapping[Location, Suggestion],
-    path: Path,
+    answerer: Answerer, batch: Batch, suggestions: Mapping[Location, Suggestion], path: Path
 ) -> None:
-    """`release` is the one in which the decisions' and the suggestions' ids are looked up."""
-    answerer, stored = Answerer(workspace, batch.store.kb, release), batch.answers
-    source = source_of(batch, workspace.root)
-    original = (source and read_original(source, stored["row", "text"])) or _stored_input(stored)
+    """Write the file. The decisions' and suggestions' ids are looked up in `answerer`'s release."""
+    stored = batch.answers
+    original = read_original(batch, answerer.workspace.root) or _stored_input(stored)
     answers = stored_answers(stored, batch.task)
     for at, (location, text) in enumerate(zip(_locations(stored), stored["text"], strict=True)):
         if location in suggestions:

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
@@ -14,7 +14,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 
 from kblink.errors import KblinkError
 from kblink.review.batch import all_batches, overview
-from kblink.review.download import suggestions_of, write_reviewed
+from kblink.review.download import suggestions_of
 from kblink.settings.resolve import Task
 from kblink.system.atomic import sync, writing
 from kblink.tables.source import Source
@@ -118,11 +118,9 @@ async def upload(live: Live, service: Shared, request: Request, file: str) -> di
 def preview(live: Live, service: Shared, upload_id: str, body: FileOptions) -> dict[str, Any]:
     path, called = find_upload(service.workspace, upload_id)
     notes: list[str] = []
-    source, reword = (
-        Source(path, body.column, body.sheet, body.encoding),
-        _for_the_app(path, called),
-    )
-    found = subprocesses.call(work.preview, source, on_line=notes.append)
+    root, source = service.workspace.root, Source(path, body.column, body.sheet, body.encoding)
+    found = subprocesses.call(work.preview, root, source.record(root), on_line=notes.append)
+    reword = _for_the_app(path, called)
     return found | {"problem": reword(found["problem"]), "notes": list(map(reword, notes))}
 
 
@@ -149,10 +147,10 @@ def download(live: Live, service: Shared, batch_id: str, body: Download) -> dict
         batch, suggestions = queue.batch, suggestions_of(queue)
     stem = PurePath(overview(batch.store, batch.task, batch_id)["name"]).stem
     path, called = service.jobs.new_file(f".{body.format}"), f"{stem}-reviewed.{body.format}"
-    fresh = replace(batch)  # Without the tables that it has read.
-    arguments = service.workspace, live.answerer.record, fresh, suggestions, path
+    root, release = service.workspace.root, asdict(live.answerer.record)
+    arguments = root, batch.store.kb, release, batch_id, [*suggestions.items()], path
     own = {"file": (path, called), "reword": _for_the_app(path, called)}
-    return service.jobs.start("download", write_reviewed, *arguments, **own).view()
+    return service.jobs.start("download", work.download, *arguments, **own).view()
 
 
 @router.post("/{name}/build")
@@ -161,13 +159,15 @@ def build(live: Live, service: Shared) -> dict[str, Any]:
     running = service.jobs.latest(lane := f"build {kb}")
     if running and not running.ended:
         return running.view()
-    return service.jobs.start(lane, work.build, service.workspace.require_writable(), kb).view()
+    root = service.workspace.require_writable().root
+    return service.jobs.start(lane, work.build, root, kb).view()
 
 
 def _answer(
     service: Service, kb: str, task: Task, source: Source, options: dict[str, Any]
 ) -> dict[str, Any]:
-    arguments = service.workspace.require_writable(), kb, task, source, options
+    root = service.workspace.require_writable().root
+    arguments = root, kb, task, source.record(root), options
     reword = _for_the_app(source.path, source.name or source.path.name)
     return service.jobs.start("answer", work.answer, *arguments, reword=reword).view()
 

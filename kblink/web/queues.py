@@ -4,12 +4,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
 
 from kblink.review.batch import Batch, Original, find_batch, read_original, source_of
 from kblink.review.queue import Queue
 from kblink.serving.live import OpenRelease
-from kblink.web import subprocesses
+from kblink.web import subprocesses, work
 
 _KEPT, _HELD_SECONDS = 6, 120
 _SMALL_FILE = 200_000
@@ -39,7 +43,7 @@ class Queues:
                 del self._slots[old]
         with slot.lock:
             if slot.queue is None or slot.queue.answerer is not answerer:
-                slot.queue = Queue(batch, answerer, _original(batch, opened))
+                slot.queue = Queue(batch, answerer, _original(batch, answerer.workspace.root))
             slot.queue.follow()
             yield slot.queue
 
@@ -55,10 +59,13 @@ class Queues:
         return self._slots.get((queue.batch.store.kb, queue.batch.id), _Slot()).viewed
 
 
-def _original(batch: Batch, opened: OpenRelease) -> Original | None:
-    if (source := source_of(batch, opened.answerer.workspace.root)) is None:
-        return None
-    texts = batch.answers["row", "text"]
-    if source.path.stat().st_size <= _SMALL_FILE:
-        return read_original(source, texts)
-    return subprocesses.call(read_original, source, texts)
+def _original(batch: Batch, root: Path) -> Original | None:
+    source = source_of(batch, root)
+    if source is None or source.path.stat().st_size <= _SMALL_FILE:
+        return read_original(batch, root)
+    with TemporaryDirectory(prefix="kblink-serve-") as folder:
+        copy = Path(folder) / "input.arrow"
+        column = subprocesses.call(work.copy_original, root, batch.store.kb, batch.id, copy)
+        if column is None:
+            return None
+        return Original(pl.read_ipc(copy.read_bytes()), replace(source, column=column))

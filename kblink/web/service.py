@@ -43,7 +43,7 @@ class Service:
         if self._refresh:
             self._refresh.cancel()
             try:
-                work.refresh(self.workspace)
+                work.refresh(str(self.workspace.root))
             except KblinkError as error:
                 logging.getLogger(__name__).warning("%s", error)
         self.jobs.close()
@@ -56,7 +56,7 @@ class Service:
 
     def _start_refresh(self) -> None:
         self._refresh = None
-        self.jobs.start("warehouse", work.refresh, self.workspace)
+        self.jobs.start("warehouse", work.refresh, self.workspace.root)
 
 
 async def service_of(request: Request) -> Service:

@@ -1,7 +1,11 @@
-"""Runs a function in a process of its own, so that the server's threads keep the interpreter."""
+"""Runs a function in a process of its own, so that the server's threads keep the interpreter.
 
+The function goes by its name, and its arguments and result as JSON.
+"""
+
+import json
 import os
-import pickle
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -32,10 +36,9 @@ def call(
         printed = threading.Thread(target=_pass_lines, args=(child.stderr, on_line), daemon=True)
         printed.start()
         kind, value = "error", "The work was stopped, perhaps for lack of memory."
-        with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
-            pickle.dump((function, arguments), child.stdin)
-            child.stdin.flush()
-            while (message := pickle.load(child.stdout))[0] == "progress":
+        with suppress(BrokenPipeError, json.JSONDecodeError):
+            _write(child.stdin, f"{function.__module__}:{function.__name__}", arguments)
+            while (message := json.loads(child.stdout.readline()))[0] == "progress":
                 on_progress(*message[1])
             kind, value = message
         with suppress(BrokenPipeError):
@@ -61,10 +64,10 @@ def serve_call() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.nice(10)
     collect_rarely()
-    function, arguments = pickle.load(orders)
+    name, arguments = json.loads(orders.readline())
     threading.Thread(target=_end_after, args=(orders,)).start()
     try:
-        _send("result", function(*arguments))
+        _send("result", pkgutil.resolve_name(name)(*arguments))
     except (KblinkError, OSError) as error:
         _send("error", str(error))
     except BaseException as error:
@@ -75,8 +78,12 @@ def serve_call() -> None:
 def _send(kind: str, value: object) -> None:
     if _channel:
         sys.stdout.flush()
-        pickle.dump((kind, value), _channel)
-        _channel.flush()
+        _write(_channel, kind, value)
+
+
+def _write(pipe: IO[bytes], *message: object) -> None:
+    pipe.write(f"{json.dumps(message, default=os.fspath)}\n".encode())
+    pipe.flush()
 
 
 def _end_after(orders: IO[bytes]) -> None:

@@ -11,7 +11,7 @@ from kblink.operations.decisions import (
     undo_decisions,
 )
 from kblink.results import Query
-from kblink.review.batch import all_batches, read_original, source_of
+from kblink.review.batch import all_batches, read_original
 from kblink.review.download import suggestions_of, write_reviewed
 from kblink.review.feedback import Example, Feedback
 from kblink.review.queue import Filter, Queue
@@ -25,7 +25,7 @@ def queue_of(place, texts, task="map", **columns):
     place.run(task, "ail", "--input", path, "--column", "note")
     answerer = Answerer(Workspace.find(place.root), "ail")
     batch = all_batches(answerer.store)[0]
-    queue = Queue(batch, answerer, read_original(source_of(batch, place.root), batch.answers))
+    queue = Queue(batch, answerer, read_original(batch, place.root))
     queue.follow()
     return queue
 
@@ -48,7 +48,7 @@ def listed(queue, **wanted):
 
 def written(queue, path):
     answerer = queue.answerer
-    write_reviewed(answerer.workspace, answerer.record, queue.batch, suggestions_of(queue), path)
+    write_reviewed(answerer, queue.batch, suggestions_of(queue), path)
     return pl.read_csv(path)
 
 
@@ -103,7 +103,7 @@ def test_a_download_has_suggestions_but_accepts_none(copied, tmp_path):
         (1, "AIL:40", "review"),
     ]
     answerer, sssom = queue.answerer, tmp_path / "out.sssom.tsv"
-    write_reviewed(answerer.workspace, answerer.record, queue.batch, {}, sssom)
+    write_reviewed(answerer, queue.batch, {}, sssom)
     assert table["Note"][0][0] == "'" and "\t=" not in sssom.read_text()
     decide(queue, "=burning up all over", None)
     assert queue.reranked() == []

@@ -239,3 +239,12 @@ def test_a_spot_check_in_a_narrow_window(visit, server):
         "3 of 4 rows. With 95% confidence, between 30% and 95%"
     )
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_a_large_file_is_shown_and_downloaded_with_its_other_columns(visit, server, tmp_path):
+    table = pl.DataFrame({"Ward": ["Nord é", "Süd"] * 1500, "Said": "glorp", "Note": "-" * 80})
+    table.write_csv(path := server.place.root / "large.csv")
+    server.place.run("map", "ail", "--input", path, "--column", "Said")
+    page = visit(file=path.name)
+    expect(page.locator(".item")).to_contain_text("Ward Nord é")
+    assert pl.read_parquet(downloaded(page, tmp_path, "parquet"))[table.columns].equals(table)
