@@ -27,11 +27,11 @@ def stored_sources(workspace: Workspace) -> Sources:
         sources[f"{kb}/release"] = []
         with suppress(Damaged):
             sources[f"{kb}/release"] = release_sources(store, live_release(store))
-        sources[f"{kb}/decisions"] = sorted(map(_state, workspace.decisions(kb).glob("*.json")))
+        sources[f"{kb}/decisions"] = sorted(map(file_state, workspace.decisions(kb).glob("*.json")))
         reports = store.folder.glob("outputs/report/*/metrics.parquet")
         for part in ("mappings", "links", "metrics"):
             sources[f"{kb}/{part}"] = parquet_names(store.folder / part)
-        sources[f"{kb}/metrics"] += sorted(map(_state, reports))
+        sources[f"{kb}/metrics"] += sorted(map(file_state, reports))
     return sources
 
 
@@ -39,7 +39,7 @@ def release_sources(store: Store, live: Release | None) -> list[str]:
     """The files behind the tables of releases. The indexes in a release's folder are not."""
     tables = [folder / f"{name}.parquet" for name, folder in shown_outputs(store, live).items()]
     own = [*release_records(store), *sorted(store.folder.glob("releases/*/*.parquet"))]
-    return [live.release_id if live else "", *map(_state, tables + own)]
+    return [live.release_id if live else "", *map(file_state, tables + own)]
 
 
 def shown_outputs(store: Store, live: Release | None) -> dict[str, Path]:
@@ -54,17 +54,17 @@ def shown_sources(database: Path) -> Sources:
     """The sources that a database was written from; none if unknown, or if a client changed it."""
     with suppress(Damaged):
         record = read_record(database.with_suffix(".json"))
-        if record.get("database") == [_LAYOUT, _state(database)]:
+        if record.get("database") == [_LAYOUT, file_state(database)]:
             return record.get("sources", {})
     return {}
 
 
 def record_sources(database: Path, sources: Sources) -> None:
-    record = {"database": [_LAYOUT, _state(database)], "sources": sources}
+    record = {"database": [_LAYOUT, file_state(database)], "sources": sources}
     write_record(database.with_suffix(".json"), record)
 
 
-def _state(path: Path) -> str:
+def file_state(path: Path) -> str:
     """A text that changes when a file does, but not when the workspace moves."""
     with suppress(OSError):
         state = path.stat()

@@ -27,6 +27,7 @@ from kblink.workspace.decisions import decision_table, read_decisions, review_fi
 from kblink.workspace.files import Damaged, read_parquet
 from kblink.workspace.freshness import (
     Sources,
+    file_state,
     record_sources,
     release_sources,
     shown_outputs,
@@ -175,18 +176,26 @@ def _create(connection: duckdb.DuckDBPyConnection, kb: str, tables: Mapping[str,
 def _create_built(
     connection: duckdb.DuckDBPyConnection, store: Store, live: Release | None
 ) -> None:
+    """Write the tables of built assets. A table's comment names the file that it already shows."""
     folders = shown_outputs(store, live)
+    comments = (
+        "SELECT table_name, comment FROM duckdb_tables() "
+        "WHERE database_name = 'warehouse' AND schema_name = ?"
+    )
+    shown = dict(connection.execute(comments, [store.kb]).fetchall())
     for name, schema in BUILT.items():
         if name not in folders:
             _create(connection, store.kb, {name: schema.to_frame()})
             continue
+        if shown.get(name) == (state := file_state(file := folders[name] / f"{name}.parquet")):
+            continue
         try:
-            table = pyarrow.dataset.dataset(folders[name] / f"{name}.parquet")
-            _create(connection, store.kb, {name: table})
+            _create(connection, store.kb, {name: pyarrow.dataset.dataset(file)})
         except (OSError, pyarrow.ArrowException, duckdb.Error):
             if Output.load(folders[name]).intact():
                 raise
             raise Damaged(f"{folders[name]} is damaged. Run `kblink build` again.") from None
+        connection.execute(f'COMMENT ON TABLE warehouse."{store.kb}".{name} IS {_quoted(state)}')
 
 
 def _release_tables(store: Store, live: Release | None) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -215,5 +224,5 @@ def _keep_previous(
             connection.execute(f"CREATE OR REPLACE TABLE warehouse.{table} AS FROM old.{table}")
 
 
-def _quoted(path: Path) -> str:
-    return "'" + str(path).replace("'", "''") + "'"
+def _quoted(text: Path | str) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
