@@ -43,7 +43,7 @@ def test_training_overrules_the_default_weights():
 def test_the_gradient_is_that_of_the_loss():
     training, random = labelled(6, seed=0), np.random.default_rng(0)
     arguments = (
-        random.normal(size=(30, 3)),
+        random.normal(size=(3, 30)),
         random.normal(size=30),
         training.batch,
         training.targets,

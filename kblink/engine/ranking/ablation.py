@@ -1,16 +1,21 @@
 """Measuring what each channel adds to a KB's ranker, and dropping those that add nothing."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from threadpoolctl import threadpool_limits
 
 from kblink.engine.channels import CHANNELS
 from kblink.engine.channels.base import Inclusion
-from kblink.engine.ranking.trainer import Trainer, is_better
+from kblink.engine.ranking.trainer import Outcomes, Trainer, is_better
 
 _LEAST_EXAMPLES = 150
+_MOST_THREADS = 4
+"""Each holds a copy of the training sets."""
 
 
 def ablate(
-    trainer: Trainer, progress: Callable[[str], None]
+    trainer: Trainer, threads: int, progress: Callable[[str], None]
 ) -> tuple[list[dict[str, float | str]], list[str]]:
     """Train without each channel in turn. Returns the table, and the channels to drop."""
     channels, sets = trainer.channels, trainer.training_sets
@@ -34,11 +39,15 @@ def ablate(
         for n in channels
         if not any(validation.batch.feature(f).any() for f in CHANNELS[n].features)
     ]
-    for name in channels:
-        progress(f"measuring the ranker without {name}")
-        found[name] = (
-            found["nothing"] if name in silent else trainer.without([name]).evaluate(folds=1)
-        )
+
+    def without_one(name: str) -> Outcomes:
+        return found["nothing"] if name in silent else trainer.without([name]).evaluate(folds=1)
+
+    # The limit is the process's, so one thread must not lift it while another trains.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
+        for name, outcomes in zip(channels, pool.map(without_one, channels), strict=True):
+            progress(f"measured the ranker without {name}")
+            found[name] = outcomes
     # One at a time, the costliest first: of two that say the same, one must stay.
     dropped = [] if validation.from_labels else list(filter(_needs_labels, optional))
     best = trainer.without(dropped).evaluate(folds=1) if dropped else found["nothing"]

@@ -60,7 +60,7 @@ def build_mapper(step: Step) -> Summary:
     dev = labelled_examples(Labels.load(step.inputs["dev_labels"]).table, entities, _MOST_EXAMPLES)
     dev = dev if len(dev) >= _LEAST_EXAMPLES else []
     trainer, trained_on = _trainer(step, whole, channels, fold, dev)
-    ablation, dropped = ablate(trainer, step.progress)
+    ablation, dropped = ablate(trainer, step.threads, step.progress)
     trainer = trainer.without(dropped)
     model, basis = _calibrated(step, trainer, bool(dev))
     if MsLstm.name in channels:

@@ -87,8 +87,8 @@ def learn(labelled: LabelledBatch, ranker: PhraseRanker, seed: int) -> PhraseRan
 
     centre, spread = seen.mean(axis=0), seen.std(axis=0)
     scale = np.where(spread > 1e-6, 1 / np.maximum(spread, 0.1), 0)
-    standard = ((seen - centre) * scale).astype(np.float32)
-    width = standard.shape[1]
+    standard = ((seen - centre) * scale).T.astype(np.float32, order="C")
+    width = len(standard)
     start = np.random.default_rng(seed).normal(0, 0.1, width * (_HIDDEN + 1) + 2 * _HIDDEN)
     start[:width] = start[-_HIDDEN:] = 0
     arguments, options = (standard, earlier, rows, targets, worth), {"maxiter": _ITERATIONS}
@@ -126,16 +126,18 @@ def loss(
 ) -> tuple[float, np.ndarray]:
     """The negative log probability of the right rows, with the priors; and its gradient.
 
-    `worth` is the weight of each row's phrase.
+    `standard` has a row for each input, and `worth` is the weight of each candidate's phrase.
     """
-    width = standard.shape[1]
+    width = len(standard)
     linear, hidden, bias, output = _unpack(weights.astype(standard.dtype), width)
-    active = np.tanh(standard @ hidden + bias)
-    probability = batch.softmax(earlier + standard @ linear + active @ output)
+    sums = np.vstack([linear, hidden.T]) @ standard
+    active = np.tanh(sums[1:] + bias[:, None])
+    probability = batch.softmax(earlier + sums[0] + output @ active)
     on_target = batch.total(probability * targets) + 1e-300
     error = (worth * probability * (1 - targets / on_target)).astype(standard.dtype)
-    inner = error[:, None] * output * (1 - active**2)
-    gradient = [error @ standard, (standard.T @ inner).ravel(), inner.sum(axis=0), error @ active]
+    slopes = np.vstack([error, (1 - active**2) * error * output[:, None]])
+    layer = standard @ slopes.T
+    gradient = [layer[:, 0], layer[:, 1:].ravel(), slopes[1:].sum(axis=1), active @ error]
     penalty = np.where(np.arange(len(weights)) < width, _LINEAR_PENALTY, _HIDDEN_PENALTY)
     value = -worth[batch.starts] @ np.log(on_target[batch.starts]) + penalty @ weights**2 / 2
     return float(value), np.concatenate(gradient) + penalty * weights
