@@ -85,8 +85,7 @@ def _maps(step: Step, entities: Entities) -> tuple[str, dict[str, str]] | None:
         step.progress("drawing the entity space")
         ids = [entities.ids[entity] for entity in map_sample(len(entities))]
         table = Space.some_entities(step.inputs["entity_vectors"], ids)
-        points = space_map(table["vector"].to_numpy(), table["entity_id"].to_numpy())
-        points = points.rename({"class": "entity_id"})
+        points = space_map(table["vector"].to_numpy()).with_columns(table["entity_id"])
     points.write_parquet(step.output / _MAP)
     points = entities.numbered(points)
     points = points.with_columns(pl.Series("class", list(broad_types(entities)[points["entity"]])))

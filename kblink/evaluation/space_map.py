@@ -18,14 +18,12 @@ def map_sample(entities: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(entities)[:_POINTS]
 
 
-def space_map(vectors: np.ndarray, classes: np.ndarray) -> pl.DataFrame:
-    """`x`, `y` and `class` for a sample of the entities, by t-SNE."""
+def space_map(vectors: np.ndarray) -> pl.DataFrame:
+    """`x` and `y` for each vector, by t-SNE."""
     from sklearn.manifold import TSNE
 
-    sample = map_sample(len(vectors))
-    tsne = TSNE(perplexity=min(30, len(sample) / 4), max_iter=500, init="random", random_state=0)
-    x, y = tsne.fit_transform(unit(vectors[sample])).T
-    return pl.DataFrame({"x": x, "y": y, "class": classes[sample].tolist()})
+    tsne = TSNE(perplexity=min(30, len(vectors) / 4), max_iter=500, init="random", random_state=0)
+    return pl.DataFrame(tsne.fit_transform(unit(vectors)), ["x", "y"], orient="row")
 
 
 def broad_types(entities: Entities) -> np.ndarray:

@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 
 from kblink.errors import KblinkError
 from kblink.evaluation.metrics import Metric, summary_of, write_metrics
-from kblink.evaluation.space_map import broad_types, space_map
+from kblink.evaluation.space_map import broad_types, map_sample, space_map
 from kblink.evaluation.studies.variants import space_with
 from kblink.index.vectors import unit
 from kblink.kb.entities import Entities
@@ -45,7 +45,9 @@ def build_lambda_study(step: Step) -> Summary:
             name, tested = f"accuracy at ratio {ratio}", len(known) * (1 - ratio)
             metrics.append(Metric("classify", model, GRAPH_SEEN, name, value, round(tested)))
         if lambda_ in (0, own):
-            maps.append(space_map(vectors, classes).with_columns(title=pl.lit(model)))
+            sample = map_sample(len(vectors))
+            shown = pl.Series("class", classes[sample].tolist())
+            maps.append(space_map(vectors[sample]).with_columns(shown, title=pl.lit(model)))
     pl.concat(maps).write_parquet(step.output / "maps.parquet")
     write_metrics(step.output, metrics)
     facts = {"entities": len(entities), "with a class": int(np.sum(classes != ""))}
