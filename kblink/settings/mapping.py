@@ -52,7 +52,7 @@ class Skipgram(Section):
     learning_rate: PositiveFloat = 0.035
     """The first step size. It falls to a hundredth of that."""
     batched: bool | None = None
-    """Train with torch, as a GPU does. By default a CPU does so on a long corpus: it is quicker."""
+    """Share negative samples within a walk, which is quicker. By default, on a long corpus."""
 
 
 class MsLstm(Section):

@@ -12,9 +12,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from kblink.system.atomic import replacing
-
-# On a GPU an epoch can be quicker than writing a large model, so such a model is saved less often.
-_LARGE, _WORK_PER_SAVE = 1_000_000, 30
+from kblink.training.array_checkpoints import next_save
 
 
 class Checkpoint:
@@ -40,8 +38,7 @@ class Checkpoint:
         numbers = {key: value for key, value in values.items() if key not in tensors}
         with replacing(self._path) as draft:
             save_file(tensors, draft, {"notes": json.dumps(notes), "numbers": json.dumps(numbers)})
-        if sum(tensor.numel() for tensor in tensors.values()) > _LARGE:
-            self._due = started + (time.monotonic() - started) * _WORK_PER_SAVE
+        self._due = next_save(started, sum(tensor.numel() for tensor in tensors.values()))
 
     def load(self) -> dict[str, Any] | None:
         """Restore the modules and optimisers, and return the notes; None without a sound file."""

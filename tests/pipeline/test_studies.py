@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
+import torch
 
 from benchmarks import gpu, paper_settings
 from kblink import KblinkError
@@ -13,7 +14,7 @@ from kblink.engine.channels.base import Inclusion
 from kblink.evaluation.studies import classification, linear, variants
 from kblink.kb.entities import Entities
 from kblink.kb.texts import load_texts
-from kblink.models.graph import corpus, skipgram
+from kblink.models.graph import corpus, skipgram, skipgram_numba, skipgram_torch
 from kblink.models.graph.features import tfidf
 from kblink.models.graph.vectors import Space
 from kblink.operations.ingest import ingest
@@ -203,7 +204,7 @@ def test_the_gpu_benchmark_has_the_replications_settings():
     assert settings.pick(tuple(repeated)) == repeated
 
 
-def test_torchs_vectors_classify_cora_as_well_as_gensims(shared_data, tmp_path):
+def test_batched_vectors_classify_cora_as_well_as_gensims(shared_data, tmp_path):
     cora, written = shared_data / "tasks" / "cora", {"sources": ["cora"], "walks.lambda": 0.5}
     settings = resolve(written | {"features.compounds": False, "skipgram.negative": 2})
     kb = ingest([cora / "kb.jsonl.gz"], settings).kb
@@ -214,14 +215,18 @@ def test_torchs_vectors_classify_cora_as_well_as_gensims(shared_data, tmp_path):
     inputs["walks"] = variants.rerun(step, corpus.build_walks, "walks", {})
     skipgram.build_entity_vectors(step)
     by_gensim = Space.load(tmp_path).entity_vectors
-    by_torch, _ = skipgram.with_torch(
-        step, pl.read_parquet(inputs["walks"] / "nodes.parquet")["count"]
+    walks, options = (
+        corpus.read_walks(inputs["walks"]),
+        settings.skipgram.model_dump(exclude={"batched"}),
     )
+    options |= {"nodes": walks.max() + 1, "seed": 0, "progress": step.progress}
+    by_torch, _ = skipgram_torch.train(torch.from_numpy(walks), **options)
+    by_numba, _ = skipgram_numba.train(walks, **options, checkpoint=tmp_path / "state")
     labels = dict(pl.read_ndjson(cora / "classes.jsonl.gz")["entity_id", "label"].rows())
     classes = np.array([labels[entity] for entity in Entities.load(tmp_path).ids])
-    gensims, torchs = (
-        classification.accuracy(vectors, classes, 0.5)
-        for vectors in (by_gensim, (by_torch - by_torch.mean(axis=0))[: len(classes)])
+    gensims, *batched = (
+        classification.accuracy((vectors - vectors.mean(axis=0))[: len(classes)], classes, 0.5)
+        for vectors in (by_gensim, by_torch, by_numba)
     )
     assert gensims > 0.8
-    assert torchs == pytest.approx(gensims, abs=0.02)
+    assert batched == pytest.approx([gensims] * 2, abs=0.02)

@@ -1,9 +1,10 @@
-"""The `entity_vectors` step: skip-gram over the walk corpus, by gensim or by torch."""
+"""The `entity_vectors` step: skip-gram over the walk corpus, by gensim, numba or torch."""
 
 import numpy as np
 import polars as pl
 
 from kblink.kb.entities import Entities
+from kblink.models.graph import skipgram_numba
 from kblink.models.graph.corpus import read_walks, with_walks
 from kblink.models.graph.folding import folded_in
 from kblink.models.graph.vectors import Space
@@ -13,7 +14,7 @@ from kblink.workspace.files import read_parquet
 from kblink.workspace.step import Check, Step, Summary
 
 _BATCHED_FROM_TOKENS = 2_000_000
-"""On fewer, gensim has finished before torch would have made up for its start."""
+"""On fewer, gensim has finished before numba would have compiled its loop."""
 
 
 def build_entity_vectors(step: Step) -> Summary:
@@ -29,7 +30,7 @@ def build_entity_vectors(step: Step) -> Summary:
     settings = step.settings.skipgram
     is_long = counts.sum() * settings.epochs >= _BATCHED_FROM_TOKENS
     if step.device != "cpu" or (is_long if settings.batched is None else settings.batched):
-        vectors, losses = with_torch(step, counts)
+        vectors, losses = _batched(step, len(counts))
     else:
         from kblink.models.graph.skipgram_gensim import train
 
@@ -53,17 +54,25 @@ def build_entity_vectors(step: Step) -> Summary:
     )
 
 
-def with_torch(step: Step, counts: np.ndarray) -> tuple[np.ndarray, list[float]]:
+def _batched(step: Step, nodes: int) -> tuple[np.ndarray, list[float]]:
+    """Train with shared negative samples: in numba on a CPU, and in torch on a GPU."""
+    walks, options = (
+        read_walks(step.inputs["walks"]),
+        step.settings.skipgram.model_dump(exclude={"batched"}),
+    )
+    options |= {"seed": step.settings.seed, "progress": step.progress}
+    if step.device == "cpu":
+        return skipgram_numba.train(
+            walks, nodes, **options, checkpoint=step.scratch / "numba.safetensors"
+        )
     import torch
 
     from kblink.models.graph.skipgram_torch import train
 
     limit_torch(step.threads)
     return train(
-        torch.from_numpy(read_walks(step.inputs["walks"])).to(step.device),
-        len(counts),
-        **step.settings.skipgram.model_dump(exclude={"batched"}),
-        seed=step.settings.seed,
+        torch.from_numpy(walks).to(step.device),
+        nodes,
+        **options,
         checkpoint=step.scratch / "torch.safetensors",
-        progress=step.progress,
     )

@@ -7,11 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from gensim.models import Word2Vec
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
 
 from kblink.models.graph.corpus import walk_files
-from kblink.system.atomic import replacing
+from kblink.training.array_checkpoints import ArrayCheckpoint
 from kblink.workspace.step import Step
 
 # Vectors barely leave their random start in fewer updates, so a tiny corpus is repeated.
@@ -41,7 +39,7 @@ def train(step: Step, counts: np.ndarray) -> tuple[np.ndarray, list[float]]:
     passes = files * settings.epochs
     rates = settings.learning_rate * np.linspace(1, 0.01, len(passes) + 1)
     sample = _loss_sample(model, files[-1])
-    checkpoint = step.scratch / "skipgram.safetensors"
+    checkpoint = ArrayCheckpoint(step.scratch / "skipgram.safetensors")
     losses = _resume(model, checkpoint) or [_loss(model, sample)]
     rounds = list(zip(passes, pairwise(rates), strict=True))
     for file, (first_rate, last_rate) in rounds[len(losses) - 1 :]:
@@ -54,19 +52,16 @@ def train(step: Step, counts: np.ndarray) -> tuple[np.ndarray, list[float]]:
         )
         losses.append(_loss(model, sample))
         state = {"nodes": model.wv.vectors, "contexts": model.syn1neg, "losses": np.array(losses)}
-        with replacing(checkpoint) as draft:
-            save_file(state, draft)
+        checkpoint.save(state)
         step.progress(f"round {len(losses) - 1} of {len(passes)}, loss {losses[-1]:.3f}")
     vectors = np.zeros((len(counts), settings.dimensions), dtype=np.float32)
     vectors[visited] = model.wv[keys]
     return vectors, losses
 
 
-def _resume(model: Word2Vec, checkpoint: Path) -> list[float]:
+def _resume(model: Word2Vec, checkpoint: ArrayCheckpoint) -> list[float]:
     """Load the checkpoint of a killed attempt, if there is one, and return its losses."""
-    try:
-        state = load_file(checkpoint)
-    except (FileNotFoundError, SafetensorError):
+    if not (state := checkpoint.load()):
         return []
     model.wv.vectors[:], model.syn1neg[:] = state["nodes"], state["contexts"]
     return state["losses"].tolist()

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, softplus
 
-from kblink.models.graph.walks import END
+from kblink.models.graph.walks import END, NOISE_NODES, NOISE_POWER
 from kblink.training.batches import BatchSplitter
 from kblink.training.checkpoints import Checkpoint
 from kblink.training.precision import mixed_precision
@@ -19,9 +19,6 @@ from kblink.training.precision import mixed_precision
 _MAX_STEPS_AT_ONCE = 4
 """A batch may hold a common node thousands of times, and that many steps at once would diverge."""
 _MAX_BATCH, _MIN_STEPS = {"cpu": 128, "cuda": 4096}, 400
-_NOISE_NODES = 12
-"""The nodes of a walk share their negative samples, so that scoring is one matrix product."""
-_NOISE_POWER = 0.75
 _ROUNDS = 20
 
 
@@ -80,13 +77,13 @@ def train(
     device = walks.device
     torch.manual_seed(seed)
     model = Skipgram(nodes, dimensions, window, negative).to(device)
-    frequency = torch.bincount(walks[walks != END], minlength=nodes).double() ** _NOISE_POWER
+    frequency = torch.bincount(walks[walks != END], minlength=nodes).double() ** NOISE_POWER
     cumulative = frequency.cumsum(dim=0) / frequency.sum()
     saved, splitter = Checkpoint(checkpoint, [model], []), BatchSplitter(progress)
     losses = (saved.load() or {"loss": []})["loss"]
 
     def learn(rate: float, rows: np.ndarray) -> float:
-        draw = torch.rand(len(rows), _NOISE_NODES, dtype=torch.double, device=device)
+        draw = torch.rand(len(rows), NOISE_NODES, dtype=torch.double, device=device)
         batch = walks[rows].long(), torch.searchsorted(cumulative, draw).clamp(max=nodes - 1)
         about_pairs = batch[0].numel() * (window + 1)
         return model.descend(*batch, rate) / about_pairs
