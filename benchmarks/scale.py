@@ -2,8 +2,11 @@
 
 import os
 import re
+import subprocess
+import sys
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +22,7 @@ _SOURCES = {
     "umls_tenth": partial(synthetic_umls.write_release, share=0.1),
     "umls": partial(synthetic_umls.write_release, share=1.0),
 }
-_PHRASES = 20_000
+_PHRASES, _MACHINE_GB = 20_000, 16
 _COST = "{cpu_seconds:,.0f} s, {peak_gb:.1f} GB ({private_gb:.1f})"
 _STAGES = (
     "entities",
@@ -52,10 +55,11 @@ def build(workspace: Path, task: str) -> dict[str, Any]:
 
 def _cost(workspace: Path, *command: object) -> dict[str, Any]:
     """A command's cost, with the most memory that its processes held apart from mapped files."""
+    held = _private_gb(os.getpid())
     with ThreadPoolExecutor(1) as pool:
         running, private = pool.submit(harness.kblink, workspace, *command), 0.0
         while not wait([running], 0.2).done:
-            private = max(private, _private_gb(os.getpid()))
+            private = max(private, _private_gb(os.getpid()) - held)
     return running.result()._asdict() | {"private_gb": private}
 
 
@@ -68,6 +72,18 @@ def _private_gb(parent: int) -> float:
                 found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{child}/status").read_text())
                 total += (int(found[1]) / 2**20 if found else 0) + _private_gb(child)
     return total
+
+
+@contextmanager
+def memory_of(gigabytes: float) -> Iterator[None]:
+    """Have another process hold all of the machine's memory but this much. Turn swap off first."""
+    spare = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") - int(gigabytes * 2**30)
+    holding = f"import sys; held = b'x' * {max(0, spare)}; print(flush=True); sys.stdin.read()"
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", holding], stdin=pipe, stdout=pipe) as holder:
+        assert holder.stdout and holder.stdout.readline()
+        yield
+        assert holder.poll() is None, "The system took the held memory back."
 
 
 def answers(workspace: Path) -> dict[str, Any]:
@@ -109,8 +125,9 @@ def main() -> None:
             rows = [[name, f"{cost[0]:.0f}", f"{cost[2]:.2f}"] for name, cost in costs.items()]
             harness.print_markdown(["command", "seconds", "peak GB"], rows)
             continue
-        stages = build(at, task)
-        one, file = harness.cached(at / "answers.json", partial(answers, at)).values()
+        with memory_of(_MACHINE_GB):
+            stages = build(at, task)
+            one, file = harness.cached(at / "answers.json", partial(answers, at)).values()
         cells = {name: _COST.format(**cost) for name, cost in stages.items()}
         cells["one phrase"] = "{seconds:.1f} s, {peak_gb:.1f} GB ({private_gb:.1f})".format(**one)
         rate = f"{_PHRASES / file['seconds']:,.0f} a second"
