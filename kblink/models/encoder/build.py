@@ -22,10 +22,10 @@ from kblink.models.encoder.pretrained import (
 from kblink.models.encoder.stored import encode_with_parts, open_encoder, store_encoder
 from kblink.models.encoder.training import adapt
 from kblink.models.graph.corpus import graph_of
+from kblink.models.graph.features import load_text_features
 from kblink.training.batches import batch_size
 from kblink.training.precision import mixed_precision
 from kblink.training.warm_start import warm_start
-from kblink.workspace.files import read_parquet
 from kblink.workspace.step import Check, Step, Summary
 from kblink.workspace.vocabulary import Vocabulary
 
@@ -71,7 +71,7 @@ def build_encoder(step: Step) -> Summary:
     budget = settings.max_tokens * size // _PAIRS_IN_A_BATCH if len(pairs) >= _MIN_PAIRS else 0
     graph = None
     if settings.graph and budget:
-        features = read_parquet(step.inputs["text_features"] / "text_features.parquet")
+        features = load_text_features(step.inputs["text_features"])
         graph, _ = graph_of(entities, features)
     for batch in pair_batches(numbered, graph, size, settings.epochs, random):
         budget -= lengths[np.unique(batch[:, :2])].sum()

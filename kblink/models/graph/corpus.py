@@ -10,6 +10,7 @@ import polars as pl
 
 from kblink.kb.entities import Entities
 from kblink.kernels.ragged import pieces
+from kblink.models.graph.features import load_text_features
 from kblink.models.graph.walks import END, Graph, walk
 from kblink.training.warm_start import SPACE_CHANNELS, warm_start
 from kblink.workspace.step import Check, Step, Summary
@@ -37,7 +38,7 @@ def with_walks(step: Step) -> Step:
 def _take_walks(step: Step) -> Summary:
     settings = step.settings.walks
     entities = Entities.load(step.inputs["entities"])
-    features = pl.read_parquet(step.inputs["text_features"] / "text_features.parquet", glob=False)
+    features = load_text_features(step.inputs["text_features"])
     # At λ = 0 the walks are DeepWalk's, which knows no textual nodes.
     graph, labels = graph_of(entities, features if settings.lambda_ else features.clear())
     take_walks = _walker(graph, step.device)

@@ -1,12 +1,14 @@
 """Textual features: the words and two-word compounds of each entity's texts, weighted by TF-IDF."""
 
 from itertools import pairwise
+from pathlib import Path
 
 import polars as pl
 
 from kblink.kb.texts import IN_GRAPH, load_texts
 from kblink.settings.mapping import Features
 from kblink.text.tokens import lemmas
+from kblink.workspace.files import read_parquet
 from kblink.workspace.step import Check, Step, Summary
 
 _TFIDF = """
@@ -51,6 +53,10 @@ def tfidf(texts: pl.DataFrame, settings: Features, threads: int = 1) -> pl.DataF
         connection.execute("SET enable_progress_bar = false")
         connection.register("texts", table)
         return connection.sql(_TFIDF, params=parameters).pl()
+
+
+def load_text_features(folder: Path) -> pl.DataFrame:
+    return read_parquet(folder / "text_features.parquet")
 
 
 def build_text_features(step: Step) -> Summary:

@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 
+from kblink.errors import KblinkError
 from kblink.kb.entities import Entities
 from kblink.models.graph import skipgram_numba
 from kblink.models.graph.corpus import read_walks, with_walks
+from kblink.models.graph.features import load_text_features
 from kblink.models.graph.folding import folded_in
 from kblink.models.graph.vectors import Space
 from kblink.training.devices import limit_torch
@@ -19,13 +21,13 @@ _BATCHED_FROM_TOKENS = 2_000_000
 
 def build_entity_vectors(step: Step) -> Summary:
     if old := warm_start(step, "entity_vectors", channels=SPACE_CHANNELS):
-        features = read_parquet(step.inputs["text_features"] / "text_features.parquet")
+        features = load_text_features(step.inputs["text_features"])
         entities = Entities.load(step.inputs["entities"])
         space = folded_in(Space.load(old.previous.folder), entities, features, old.changed)
         space.save(step.output)
         return old.finish(entities=len(entities), anchors=len(space.features))
     step = with_walks(step)
-    nodes = pl.read_parquet(step.inputs["walks"] / "nodes.parquet", glob=False)
+    nodes = read_parquet(step.inputs["walks"] / "nodes.parquet")
     counts = nodes["count"].to_numpy()
     settings = step.settings.skipgram
     is_long = counts.sum() * settings.epochs >= _BATCHED_FROM_TOKENS
@@ -35,6 +37,8 @@ def build_entity_vectors(step: Step) -> Summary:
         from kblink.models.graph.skipgram_gensim import train
 
         vectors, losses = train(step, counts)
+    if not np.isfinite(vectors).all():
+        raise KblinkError("Skip-gram diverged. Set a lower skipgram.learning_rate.")
     vectors = vectors[counts > 0]
     # Skip-gram vectors all lean one way, which would make any two look alike by cosine.
     vectors -= vectors.mean(axis=0)

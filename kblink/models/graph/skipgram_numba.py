@@ -10,10 +10,17 @@ import numpy as np
 
 from kblink.kernels.compiled import compiled
 from kblink.kernels.ragged import pieces
-from kblink.models.graph.walks import END, NOISE_NODES, NOISE_POWER
+from kblink.models.graph.skipgram_steps import (
+    MAX_STEPS_AT_ONCE,
+    NOISE_NODES,
+    NOISE_POWER,
+    ROUNDS,
+    step_size,
+)
+from kblink.models.graph.walks import END
 from kblink.training.array_checkpoints import ArrayCheckpoint
 
-_ROUNDS, _WALKS_TOGETHER = 20, 100_000
+_WALKS_TOGETHER = 100_000
 _WALKS_PER_LOSS = 16
 """The loss is measured on one walk in so many, as its logarithms take as long as the step."""
 
@@ -37,12 +44,12 @@ def train(
     saved = ArrayCheckpoint(checkpoint)
     state = saved.load() or _untrained(nodes, dimensions, random)
     cumulative = np.cumsum(counts**NOISE_POWER)
-    rounds = np.array_split(np.arange(len(order)), min(_ROUNDS, len(order)))
+    rounds = np.array_split(np.arange(len(order)), min(ROUNDS, len(order)))
     for number, steps in list(enumerate(rounds))[len(state["losses"]) :]:
         random, losses = np.random.default_rng([seed, number]), []
         for part in pieces(steps, _WALKS_TOGETHER):
             noise = _drawn(cumulative, len(part) * NOISE_NODES, random).reshape(len(part), -1)
-            rates = learning_rate * (1 - 0.99 * part / len(order))
+            rates = step_size(learning_rate, part / len(order))
             tables = state["nodes"], state["contexts"]
             losses.append(descend(*tables, walks[order[part]], noise, rates, window, negative))
         state["losses"] = np.append(state["losses"], round(float(np.mean(losses)), 4))
@@ -76,9 +83,13 @@ def _rows(table: np.ndarray, used: np.ndarray) -> np.ndarray:
 
 def _add(table: np.ndarray, used: np.ndarray, steps: np.ndarray) -> None:
     for at in range(len(used)):
+        times = 0
+        for other in used:
+            times += other == used[at]
         source, target = steps[at], table[used[at]]
+        share = np.float32(min(1, MAX_STEPS_AT_ONCE / times))
         for column in range(len(source)):
-            target[column] += source[column]
+            target[column] += share * source[column]
 
 
 @compiled(calls=[_rows, _add], fastmath=True, error_model="numpy")
@@ -95,13 +106,14 @@ def descend(
     loss, pairs = 0.0, 1e-9
     for number in range(len(walks)):
         walk = walks[number][walks[number] != END]
-        met, is_measured = np.concatenate((walk, noise[number])), number % _WALKS_PER_LOSS == 0
-        own, theirs = _rows(nodes, walk), _rows(contexts, met)
-        scores = own @ theirs.T
+        context_ids = np.concatenate((walk, noise[number]))
+        is_measured = number % _WALKS_PER_LOSS == 0
+        node_rows, context_rows = _rows(nodes, walk), _rows(contexts, context_ids)
+        scores = node_rows @ context_rows.T
         slopes = np.zeros_like(scores)
         for at in range(len(walk)):
             total = 0.0
-            for other in range(len(met)):
+            for other in range(len(context_ids)):
                 if other >= len(walk):
                     weight, sign = total * negative / noise.shape[1], -1
                 elif 0 < abs(at - other) <= window:
@@ -115,6 +127,6 @@ def descend(
                 if is_measured:
                     loss += weight * np.log1p(1 / odds)
             pairs += total * is_measured
-        _add(nodes, walk, slopes @ theirs)
-        _add(contexts, met, slopes.T @ own)
+        _add(nodes, walk, slopes @ context_rows)
+        _add(contexts, context_ids, slopes.T @ node_rows)
     return loss / pairs

@@ -11,15 +11,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, softplus
 
-from kblink.models.graph.walks import END, NOISE_NODES, NOISE_POWER
+from kblink.models.graph.skipgram_steps import (
+    MAX_STEPS_AT_ONCE,
+    NOISE_NODES,
+    NOISE_POWER,
+    ROUNDS,
+    step_size,
+)
+from kblink.models.graph.walks import END
 from kblink.training.batches import BatchSplitter
 from kblink.training.checkpoints import Checkpoint
 from kblink.training.precision import mixed_precision
 
-_MAX_STEPS_AT_ONCE = 4
-"""A batch may hold a common node thousands of times, and that many steps at once would diverge."""
 _MAX_BATCH, _MIN_STEPS = {"cpu": 128, "cuda": 4096}, 400
-_ROUNDS = 20
 
 
 class Skipgram(nn.Module):
@@ -49,7 +53,7 @@ class Skipgram(nn.Module):
         gradients = torch.autograd.grad(loss, rows)
         for table, nodes, gradient in zip(tables, used, gradients, strict=True):
             flat = nodes.flatten()
-            steps = -rate / (torch.bincount(flat + 1)[flat + 1] / _MAX_STEPS_AT_ONCE).clamp(min=1)
+            steps = -rate / (torch.bincount(flat + 1)[flat + 1] / MAX_STEPS_AT_ONCE).clamp(min=1)
             table.index_add_(0, flat.clamp(min=0), gradient.flatten(0, 1).mul_(steps[:, None]))
         return loss.item()
 
@@ -92,12 +96,12 @@ def train(
     random = np.random.default_rng(seed)
     orders = (random.permutation(len(walks)).astype(np.int32) for _ in range(epochs))
     batches = [rows for order in orders for rows in np.array_split(order, steps)]
-    in_a_round = math.ceil(len(batches) / _ROUNDS)
+    in_a_round = math.ceil(len(batches) / ROUNDS)
     for first in range(len(losses) * in_a_round, len(batches), in_a_round):
         torch.manual_seed(seed + first)
         round_losses = []
         for step, rows in enumerate(batches[first : first + in_a_round], first):
-            rate = learning_rate * (1 - 0.99 * step / len(batches))
+            rate = step_size(learning_rate, step / len(batches))
             round_losses.append(splitter.learn(partial(learn, rate), rows))
         losses.append(round(float(np.mean(round_losses)), 4))
         saved.save({"loss": losses})

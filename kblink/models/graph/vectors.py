@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kblink.index.vectors import unit
+from kblink.workspace.files import read_parquet
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Space:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        entities = pl.read_parquet(folder / "entity_vectors.parquet", glob=False)
-        anchors = pl.read_parquet(folder / "anchor_vectors.parquet", glob=False)
+        entities = read_parquet(folder / "entity_vectors.parquet")
+        anchors = read_parquet(folder / "anchor_vectors.parquet")
         return cls(
             entities["entity_id"].to_list(),
             entities["vector"].to_numpy(),

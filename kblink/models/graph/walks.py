@@ -9,10 +9,6 @@ from kblink.kernels.ragged import distinct
 
 END = -1
 """Fills the rest of a walk that starts at a node with no neighbour."""
-NOISE_NODES = 12
-"""In batched skip-gram the nodes of a walk share so many negative samples."""
-NOISE_POWER = 0.75
-"""A node is drawn as a negative sample by this power of its count in the walks."""
 
 
 class Graph(NamedTuple):
