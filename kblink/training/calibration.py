@@ -29,7 +29,10 @@ class Calibration:
 
     @classmethod
     def untested(cls, precision: float) -> Self:
-        """Confidences spread evenly between this threshold and 1 have the target as their mean."""
+        """The identity calibration, for a model with nothing to fit on.
+
+        Confidences spread evenly between this threshold and 1 have the target as their mean.
+        """
         return cls(1.0, 0.0, max(0.5, 2 * precision - 1))
 
     def confidence(self, logits: np.ndarray) -> np.ndarray:

@@ -1,16 +1,23 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
 from kblink.engine.candidates.batch import CandidateBatch
-from kblink.engine.ranking.correction import LabelledBatch, learn, loss
+from kblink.engine.candidates.retriever import Retriever
+from kblink.engine.ranking.ablation import ablate
+from kblink.engine.ranking.correction import LabelledBatch, learn, listwise_loss
+from kblink.engine.ranking.examples import PhraseExample, labelled_batch
 from kblink.engine.ranking.ranker import PhraseRanker
-from kblink.engine.ranking.trainer import Outcomes, ScoredBatch
+from kblink.engine.ranking.trainer import Outcomes, ScoredBatch, Trainer
+from kblink.engine.recognition.scorer import cross_entropy
 from kblink.index.vectors import nearest, quantise, unit
 from kblink.kb.entities import NIL
+from kblink.results import Query
 from kblink.training.calibration import Calibration, logit, sigmoid
+from kblink.training.small_network import objective
 
 
 def labelled(phrases, seed):
@@ -40,18 +47,30 @@ def test_training_overrules_the_default_weights():
     assert (stored(unseen.batch) == trained(unseen.batch)).all()
 
 
-def test_the_gradient_is_that_of_the_loss():
+@pytest.mark.parametrize("has_intercept", [False, True], ids=["ranker", "detector"])
+def test_the_gradient_is_that_of_the_loss(has_intercept):
     training, random = labelled(6, seed=0), np.random.default_rng(0)
-    arguments = (
-        random.normal(size=(3, 30)),
-        random.normal(size=30),
-        training.batch,
-        training.targets,
-        training.batch.spread(random.random(6)),
-    )
-    weights = random.normal(size=3 * 13 + 24)
-    numeric = approx_fprime(weights, lambda w: loss(w, *arguments)[0], 1e-7)
-    assert loss(weights, *arguments)[1] == pytest.approx(numeric, abs=1e-3)
+    earlier, sample_weight = random.normal(size=30), training.batch.spread(random.random(6))
+    loss = partial(listwise_loss, earlier, training.batch, training.targets, sample_weight)
+    if has_intercept:
+        loss = partial(cross_entropy, earlier, training.targets, sample_weight)
+    weights = random.normal(size=3 * 13 + 24 + has_intercept)
+    arguments = random.normal(size=(3, 30)), loss, random.random(len(weights))
+    numeric = approx_fprime(weights, lambda w: objective(w, *arguments)[0], 1e-7)
+    assert objective(weights, *arguments)[1] == pytest.approx(numeric, abs=1e-3)
+
+
+def test_the_channels_are_measured_alike_on_one_thread_and_on_several(awkward_names):
+    engine = awkward_names._answerer.engine
+    examples = [
+        PhraseExample(Query(f"{word} {name[:-1]}"), frozenset([entity]))
+        for entity, name in enumerate(engine.entities.names)
+        for word in ("mild", "her", "old", "some", "bad")
+    ]
+    channels, index = engine.phrases.model.channels, engine.index
+    batch = labelled_batch(examples, Retriever(index, channels), True, print)
+    alone, together = (ablate(Trainer(index, channels, [batch], None, 0), n, print) for n in (1, 4))
+    assert alone == together and len({row["loss"] for row in alone[0]}) > 2
 
 
 def overconfident(n, seed):

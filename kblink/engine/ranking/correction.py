@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
-from threadpoolctl import threadpool_limits
 
 from kblink.engine.candidates.batch import CandidateBatch
 from kblink.engine.channels import feature_named
 from kblink.engine.ranking.ranker import Correction, PhraseRanker, inputs
 from kblink.kb.entities import NIL
 from kblink.text.spans import Span
+from kblink.training.small_network import fit_layers, standardisation
 
 _SHARES = ("label_share", "label_share_bag", "label_share_unexpanded")
 _HIDDEN = 12
@@ -83,19 +83,17 @@ def learn(labelled: LabelledBatch, ranker: PhraseRanker, seed: int) -> PhraseRan
     parts = [_best_rows(part, ranker, features) for part in (labelled, repeated) if len(part)]
     seen, earlier, targets = (np.concatenate([part[n] for part in parts]) for n in (1, 2, 3))
     rows = CandidateBatch.joined([part[0] for part in parts])
-    worth = np.where(np.arange(len(seen)) < len(parts[0][1]), 1, _ABSENT / _REPEATED)
+    sample_weight = np.where(np.arange(len(seen)) < len(parts[0][1]), 1, _ABSENT / _REPEATED)
 
-    centre, spread = seen.mean(axis=0), seen.std(axis=0)
-    scale = np.where(spread > 1e-6, 1 / np.maximum(spread, 0.1), 0)
+    centre, scale = standardisation(seen, 0.1)
     standard = ((seen - centre) * scale).T.astype(np.float32, order="C")
     width = len(standard)
     start = np.random.default_rng(seed).normal(0, 0.1, width * (_HIDDEN + 1) + 2 * _HIDDEN)
     start[:width] = start[-_HIDDEN:] = 0
-    arguments, options = (standard, earlier, rows, targets, worth), {"maxiter": _ITERATIONS}
-    with threadpool_limits(1, "blas"):  # On many small products, its threads mostly spin.
-        found = minimize(loss, start, arguments, "L-BFGS-B", jac=True, options=options)
+    penalty = np.where(np.arange(len(start)) < width, _LINEAR_PENALTY, _HIDDEN_PENALTY)
+    own_loss = partial(listwise_loss, earlier, rows, targets, sample_weight)
+    linear, hidden, bias, output = fit_layers(start, standard, own_loss, penalty, _ITERATIONS)
     longest = max(1.0, float(np.quantile(batch.words[batch.starts], 0.98)))
-    linear, hidden, bias, output = _unpack(found.x, width)
     if not from_labels:
         linear, output = _FROM_SYNONYMS * linear, _FROM_SYNONYMS * output
     learnt = Correction(features, from_labels, longest, centre, scale, linear, hidden, bias, output)
@@ -116,35 +114,15 @@ def _best_rows(
     return rows, inputs(batch, features, earlier)[kept], earlier[kept], labelled.targets[kept]
 
 
-def loss(
-    weights: np.ndarray,
-    standard: np.ndarray,
+def listwise_loss(
     earlier: np.ndarray,
     batch: CandidateBatch,
     targets: np.ndarray,
-    worth: np.ndarray,
+    sample_weight: np.ndarray,
+    change: np.ndarray,
 ) -> tuple[float, np.ndarray]:
-    """The negative log probability of the right rows, with the priors; and its gradient.
-
-    `standard` has a row for each input, and `worth` is the weight of each candidate's phrase.
-    """
-    width = len(standard)
-    linear, hidden, bias, output = _unpack(weights.astype(standard.dtype), width)
-    sums = np.vstack([linear, hidden.T]) @ standard
-    active = np.tanh(sums[1:] + bias[:, None])
-    probability = batch.softmax(earlier + sums[0] + output @ active)
+    """The negative log probability of the right rows, and its gradient by each logit's change."""
+    probability = batch.softmax(earlier + change)
     on_target = batch.total(probability * targets) + 1e-300
-    error = (worth * probability * (1 - targets / on_target)).astype(standard.dtype)
-    slopes = np.vstack([error, (1 - active**2) * error * output[:, None]])
-    layer = standard @ slopes.T
-    gradient = [layer[:, 0], layer[:, 1:].ravel(), slopes[1:].sum(axis=1), active @ error]
-    penalty = np.where(np.arange(len(weights)) < width, _LINEAR_PENALTY, _HIDDEN_PENALTY)
-    value = -worth[batch.starts] @ np.log(on_target[batch.starts]) + penalty @ weights**2 / 2
-    return float(value), np.concatenate(gradient) + penalty * weights
-
-
-def _unpack(
-    weights: np.ndarray, width: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    linear, hidden, bias, output = np.split(weights, [width, -2 * _HIDDEN, -_HIDDEN])
-    return linear, hidden.reshape(width, _HIDDEN), bias, output
+    value = -sample_weight[batch.starts] @ np.log(on_target[batch.starts])
+    return value, sample_weight * probability * (1 - targets / on_target)

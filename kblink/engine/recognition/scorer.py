@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from kblink.training.calibration import sigmoid
+from kblink.training.small_network import fit_layers, standardisation
 
 _HIDDEN, _MEMBERS, _ITERATIONS = 8, 3, 200
 _ARRAYS = ("centre", "scale", "linear", "hidden", "bias", "output")
@@ -59,21 +61,17 @@ class Scorer:
         weights: np.ndarray | float = 1.0,
     ) -> Self:
         """Learn what to add to the `earlier` logits. It is the mean of a few networks."""
-        from scipy.optimize import minimize
-        from threadpoolctl import threadpool_limits
-
         features = sorted({name for row in rows for name in row})
         seen = _matrix(rows, features)
-        centre, spread = seen.mean(axis=0), seen.std(axis=0)
-        scale = np.where(spread > 1e-6, 1 / np.maximum(spread, 0.25), 0)
-        arguments = (seen - centre) * scale, right, earlier, penalty, weights
+        centre, scale = standardisation(seen, 0.25)
+        standard, loss = (
+            ((seen - centre) * scale).T,
+            partial(cross_entropy, earlier, right, weights),
+        )
         members, width = [], len(features)
         for seed in range(_MEMBERS):
             start = np.random.default_rng(seed).normal(0, 0.1, (width + 2) * _HIDDEN + width + 1)
-            with threadpool_limits(1, "blas"):
-                options = {"maxiter": _ITERATIONS}
-                found = minimize(_loss, start, arguments, "L-BFGS-B", jac=True, options=options)
-            members.append(_unpack(found.x, width))
+            members.append(fit_layers(start, standard, loss, penalty, _ITERATIONS))
         linear, hidden, bias, output = zip(*members, strict=True)
         joined = np.hstack(hidden), np.hstack(bias), np.hstack(output) / _MEMBERS
         return cls(features, centre, scale, np.mean(linear, axis=0), *joined)
@@ -84,25 +82,10 @@ def _matrix(rows: Sequence[Mapping[str, float]], features: Sequence[str]) -> np.
     return np.array([list(map(row.get, features, zeros)) for row in rows]).reshape(-1, len(zeros))
 
 
-def _loss(
-    flat: np.ndarray,
-    standard: np.ndarray,
-    right: np.ndarray,
-    earlier: np.ndarray,
-    penalty: float,
-    weights: np.ndarray | float,
+def cross_entropy(
+    earlier: np.ndarray, right: np.ndarray, weights: np.ndarray | float, change: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """The cross-entropy with a Gaussian prior on the weights, and its gradient."""
-    linear, hidden, bias, output = _unpack(flat, standard.shape[1])
-    active = np.tanh(standard @ hidden + bias)
-    logits = earlier + standard @ linear[:-1] + linear[-1] + active @ output
-    error = weights * (sigmoid(logits) - right)
-    inner = error[:, None] * output * (1 - active**2)
-    parts = error @ standard, [error.sum()], standard.T @ inner, inner.sum(axis=0), error @ active
-    value = np.sum(weights * (np.logaddexp(0, logits) - right * logits)) + penalty * flat @ flat / 2
-    return float(value), np.concatenate(list(map(np.ravel, parts))) + penalty * flat
-
-
-def _unpack(flat: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    linear, hidden, bias, output = np.split(flat, [width + 1, -2 * _HIDDEN, -_HIDDEN])
-    return linear, hidden.reshape(width, _HIDDEN), bias, output
+    """The weighted cross-entropy, and its gradient by each logit's change."""
+    logits = earlier + change
+    value = np.sum(weights * (np.logaddexp(0, logits) - right * logits))
+    return value, weights * (sigmoid(logits) - right)
