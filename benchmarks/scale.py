@@ -55,8 +55,8 @@ def build(workspace: Path, task: str) -> dict[str, Any]:
 
 def _cost(workspace: Path, *command: object) -> dict[str, Any]:
     """A command's cost, with the most memory that its processes held apart from mapped files."""
-    held = _private_gb(os.getpid())
-    with ThreadPoolExecutor(1) as pool:
+    with memory_of(_MACHINE_GB), ThreadPoolExecutor(1) as pool:
+        held = _private_gb(os.getpid())
         running, private = pool.submit(harness.kblink, workspace, *command), 0.0
         while not wait([running], 0.2).done:
             private = max(private, _private_gb(os.getpid()) - held)
@@ -76,14 +76,19 @@ def _private_gb(parent: int) -> float:
 
 @contextmanager
 def memory_of(gigabytes: float) -> Iterator[None]:
-    """Have another process hold all of the machine's memory but this much. Turn swap off first."""
+    """Have another process hold all of the machine's memory but this much.
+
+    It needs a machine without swap, and no container's limit.
+    """
     spare = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") - int(gigabytes * 2**30)
     holding = f"import sys; held = b'x' * {max(0, spare)}; print(flush=True); sys.stdin.read()"
     pipe = subprocess.PIPE
     with subprocess.Popen([sys.executable, "-c", holding], stdin=pipe, stdout=pipe) as holder:
-        assert holder.stdout and holder.stdout.readline()
+        assert holder.stdout
+        holder.stdout.readline()
         yield
-        assert holder.poll() is None, "The system took the held memory back."
+        if holder.poll() is not None:
+            raise MemoryError("The process that held the spare memory was killed.")
 
 
 def answers(workspace: Path) -> dict[str, Any]:
@@ -125,9 +130,8 @@ def main() -> None:
             rows = [[name, f"{cost[0]:.0f}", f"{cost[2]:.2f}"] for name, cost in costs.items()]
             harness.print_markdown(["command", "seconds", "peak GB"], rows)
             continue
-        with memory_of(_MACHINE_GB):
-            stages = build(at, task)
-            one, file = harness.cached(at / "answers.json", partial(answers, at)).values()
+        stages = build(at, task)
+        one, file = harness.cached(at / "answers.json", partial(answers, at)).values()
         cells = {name: _COST.format(**cost) for name, cost in stages.items()}
         cells["one phrase"] = "{seconds:.1f} s, {peak_gb:.1f} GB ({private_gb:.1f})".format(**one)
         rate = f"{_PHRASES / file['seconds']:,.0f} a second"

@@ -126,3 +126,18 @@ def test_sql_names_a_value_that_it_cannot_write(built, tmp_path):
     with pytest.raises(KblinkError, match="Cast it to VARCHAR"):
         built.run("sql", "SELECT DATE 'infinity'", "--output", tmp_path / "t.csv")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_built_table_is_written_again_only_when_its_file_has_changed(copied):
+    def tables():
+        found = "SELECT table_name, comment FROM duckdb_tables() WHERE schema_name = 'ail'"
+        return dict(copied.sql(found))
+
+    before, count = tables(), "SELECT count(*) FROM ail.text_features"
+    [(features,)] = copied.sql(count)
+    copied.run("add", "ail", "--set", "features.limit=20")
+    copied.run("build", "--force")
+    changed = {name for name, file in tables().items() if file != before[name]}
+    assert changed == {"text_features", "entity_vectors"} and copied.sql(count) < [(features,)]
+    copied.run("rollback", "ail")
+    assert tables() == before and copied.sql(count) == [(features,)]
