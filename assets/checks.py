@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-_PROMISES = {
+_DESCRIPTIONS = {
     "read_cleanly": "The source has no malformed part.",
     "usable": "Every labelled row can be used.",
     "has_held_out_texts": "Enough texts are held out to measure accuracy.",
@@ -24,5 +24,5 @@ _PROMISES = {
 
 
 def check_spec(name: str, asset: dg.AssetKey) -> dg.AssetCheckSpec:
-    description = f"{_PROMISES[name]} It is skipped where there is nothing to measure."
+    description = f"{_DESCRIPTIONS[name]} It is skipped where there is nothing to measure."
     return dg.AssetCheckSpec(name, asset=asset, description=description)

@@ -54,7 +54,10 @@ def failing_clearly(progress: Progress | None = None) -> Iterator[None]:
 def result(
     key: dg.AssetKey, output: Output, reused: bool, is_further: bool
 ) -> dg.MaterializeResult:
-    """A step's summary is about its first asset. A further one shows its own table."""
+    """An asset's materialisation, with its metadata.
+
+    A step's summary is about its first asset. A further one shows its own table.
+    """
     summary = _of_table(output.folder / f"{key.path[-1]}.parquet") if is_further else output.summary
     metadata: dict[str, Any] = {
         **summary.facts,

@@ -27,7 +27,10 @@ from kblink.workspace.watched import (
 
 
 def source_asset(kb: str, keys: ResourceKeys, deps: Iterable[Any]) -> dg.AssetsDefinition:
-    """It is no observable source, as the UI's "Materialize all" would then leave it out."""
+    """The asset of a KB's source files.
+
+    It is no observable source, as the UI's "Materialize all" would then leave it out.
+    """
 
     @dg.asset(key=[kb, "source"], deps=deps, group_name=kb, required_resource_keys={keys.workspace})
     def source(context: dg.AssetExecutionContext) -> dg.MaterializeResult:

@@ -102,7 +102,7 @@ class ListReader:
         is_name &= not self._cell.is_qualifier(self._items[at])
         named, guessed = [], []
         for step in (-1, 1):
-            for words, is_coordinated in self._donors(at, step):
+            for words, is_coordinated in self._neighbour_words(at, step):
                 shared = [
                     words[:n] if step < 0 else words[-n:] for n in range(len(words) - 1, 0, -1)
                 ]
@@ -113,7 +113,7 @@ class ListReader:
                     guessed += texts[:1]
         return [own._replace(text=text) for text in named[:1] or dict.fromkeys(guessed)]
 
-    def _donors(self, at: int, step: int) -> Iterator[tuple[list[str], bool]]:
+    def _neighbour_words(self, at: int, step: int) -> Iterator[tuple[list[str], bool]]:
         """The words of the longer items on one side, and whether a conjunction joins the list."""
         for other in range(at + step, len(self._items) if step > 0 else -1, step):
             low, high = sorted((at, other))

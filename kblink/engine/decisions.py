@@ -33,7 +33,7 @@ def _plain(value: str) -> str:
     return f"{numbers[0]:.15g}" if is_amount else text_key(value)
 
 
-def loosely(subject: Subject) -> Subject:
+def subject_key(subject: Subject) -> Subject:
     """A key that a subject shares with its other spellings, which its decision may cover."""
     text, context, start, end, attributes = subject
     spelling = same_text(text) if start is None else plain_punctuation(text)
@@ -45,7 +45,7 @@ def distinct_answers(queries: Sequence[Query], answers: pl.DataFrame) -> list[in
     first: dict[object, int] = {}
     rows = zip(queries, answers["match_id"], answers["match_status"], strict=True)
     return [
-        first.setdefault((loosely(subject_of(q)), _accents(q.text), q.candidates, *answer), at)
+        first.setdefault((subject_key(subject_of(q)), _accents(q.text), q.candidates, *answer), at)
         for at, (q, *answer) in enumerate(rows)
     ]
 
@@ -63,7 +63,7 @@ class Decisions:
         self.made: set[tuple[Subject, tuple[str, ...]]] = set()
         """Every answer that a subject has had, be it in force or replaced."""
         self.histories: dict[Subject, list[Decision]] = {}
-        """The records of all spellings of a subject, oldest first, by `loosely`."""
+        """The records of all spellings of a subject, oldest first, by `subject_key`."""
         self._spellings: dict[Subject, dict[Subject, Decision]] = {}
         self._spans: dict[str, dict[Subject, Decision]] = {}
         self._attribute_sets: frozenset[tuple[str, ...]] = frozenset()
@@ -72,7 +72,7 @@ class Decisions:
     def extend(self, history: Iterable[Decision]) -> None:
         for decision in history:
             subject = subject_of(decision)
-            key = loosely(subject)
+            key = subject_key(subject)
             self.histories.setdefault(key, []).append(decision)
             if decision.withdrawn:
                 self.in_force.pop(subject, None)
@@ -88,11 +88,11 @@ class Decisions:
 
     def history(self, row: Decision | Query) -> list[Decision]:
         """The records on a subject in any spelling, oldest first."""
-        return self.histories.get(loosely(subject_of(row)), [])
+        return self.histories.get(subject_key(subject_of(row)), [])
 
     def spellings(self, row: Decision | Query) -> list[Decision]:
         """The decisions in force on a subject in any spelling, oldest first."""
-        return list(self._spellings.get(loosely(subject_of(row)), {}).values())
+        return list(self._spellings.get(subject_key(subject_of(row)), {}).values())
 
     def on(self, query: Query, named: Callable[[str], set[str]]) -> Decision | None:
         """The decision on a span, or on a phrase with these very attributes.
@@ -105,7 +105,7 @@ class Decisions:
         text, context, _, _, attributes = subject_of(query)
         for scope in dict.fromkeys([context, ""]):
             subject = text, scope, None, None, attributes
-            if alike := self._spellings.get(loosely(subject)):
+            if alike := self._spellings.get(subject_key(subject)):
                 found = alike.get(subject) or next(reversed(alike.values()))
                 has_its_accents = accented_letters(found.text) == accented_letters(text)
                 if has_its_accents or named(found.text) in (set(), named(text)):

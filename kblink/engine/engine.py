@@ -53,7 +53,7 @@ def load_engine(
     `folder` is a release's own: it gives the release's id, and keeps an index that is made again.
     With `hide_held_out`, the engine does not find the texts that are held out for measuring.
     """
-    with _naming_damage(outputs, kb, None):
+    with _reporting_damage(outputs, kb, None):
         entities = Entities.load(outputs["entities"])
         if len(entities) > _LARGE_KB:
             gc.collect()  # An earlier engine has cycles, which would keep its index in memory.
@@ -254,12 +254,12 @@ class Engine:
                 f"{self.kb} was not built for {task}. Run `kblink add {self.kb} --task map --task "
                 f"link`, then `kblink build {self.kb}`."
             )
-        with self._lock, _naming_damage(self.outputs, self.kb, self.folder):
+        with self._lock, _reporting_damage(self.outputs, self.kb, self.folder):
             yield
 
 
 @contextmanager
-def _naming_damage(outputs: Mapping[str, Path], kb: str, cache: Path | None) -> Iterator[None]:
+def _reporting_damage(outputs: Mapping[str, Path], kb: str, cache: Path | None) -> Iterator[None]:
     """Name a damaged output if the block fails. Hashing a release is too slow to do first."""
     try:
         yield

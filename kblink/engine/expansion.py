@@ -24,7 +24,10 @@ _LONGEST_ACRONYM = 4
 
 
 class Expander:
-    """The user's shorthand beats the KB's names, which beat a clipped word. A label beats all."""
+    """Expands shorthand and clipped words in a phrase.
+
+    The user's shorthand beats the KB's names, which beat a clipped word. A label beats all.
+    """
 
     def __init__(self, index: TextIndex) -> None:
         self._index, shorthand = index, index.vocabulary.shorthand

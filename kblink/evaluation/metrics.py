@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from kblink.workspace.files import read_parquet
 from kblink.workspace.history import METRICS
 from kblink.workspace.step import Summary
 
@@ -29,7 +30,7 @@ def write_metrics(folder: Path, metrics: Sequence[Metric]) -> None:
 
 
 def read_metrics(folder: Path) -> list[Metric]:
-    return [Metric(*row) for row in pl.read_parquet(folder / "metrics.parquet", glob=False).rows()]
+    return [Metric(*row) for row in read_parquet(folder / "metrics.parquet").rows()]
 
 
 def summary_of(metrics: Sequence[Metric]) -> Summary:

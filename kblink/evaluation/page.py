@@ -76,7 +76,7 @@ def _calibration(answers: dict[str, pl.DataFrame], precision: float) -> dict[str
 
 def _maps(step: Step, entities: Entities) -> tuple[str, dict[str, str]] | None:
     if "lambda_study" in step.inputs:
-        return maps_chart(pl.read_parquet(step.inputs["lambda_study"] / "maps.parquet", glob=False))
+        return maps_chart(read_parquet(step.inputs["lambda_study"] / "maps.parquet"))
     if "entity_vectors" not in step.inputs or len(entities) < _MIN_FOR_A_MAP:
         return None
     if shares_model(step, "entity_vectors") and (step.previous["report"] / _MAP).exists():
@@ -105,7 +105,7 @@ def _lambdas(metrics: list[Metric]) -> dict[str, Any] | None:
 def _senses(step: Step) -> dict[str, list[list[str]]]:
     if "ms_lstm" not in step.inputs:
         return {}
-    names = pl.read_parquet(step.inputs["names"] / "names.parquet", glob=False)["text"]
+    names = read_parquet(step.inputs["names"] / "names.parquet")["text"]
     return sense_neighbours(StoredMsLstm(step.inputs["ms_lstm"]), names)
 
 

@@ -21,7 +21,10 @@ _GRAPH = "product.onnx"
 
 
 def store_product(folder: Path) -> None:
-    """Made in a build, since the library that writes graphs is slow to load."""
+    """Write the ONNX graph of the int8 matrix product.
+
+    Made in a build, since the library that writes graphs is slow to load.
+    """
     (folder / _GRAPH).write_bytes(product_graph().SerializeToString())
 
 

@@ -1,7 +1,7 @@
 """Reads a large delimited file a batch at a time, so that only its wanted rows are held."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -20,13 +20,24 @@ def text_batches(file: SourceFile) -> Iterator[str]:
                 raise file.error("it is not UTF-8 text, or is cut short") from None
 
 
+def numbered_lines(text: str, first_line: int) -> pl.DataFrame:
+    """A batch's lines, as `line`, with their numbers in the file, as `at`."""
+    return pl.Series("line", text.split("\n")).to_frame().with_row_index("at", first_line)
+
+
+def table_kind(header: Iterable[str], tables: Mapping[str, Iterable[str]]) -> str | None:
+    """The first kind of table whose columns are all in the header."""
+    present = set(header)
+    return next((kind for kind, columns in tables.items() if present.issuperset(columns)), None)
+
+
 def unquoted_rows(
     file: SourceFile, separator: str, columns: Sequence[str], skipped: int = 0
 ) -> Iterator[pl.DataFrame]:
     """The rows after the first `skipped` lines, as text. Quotation marks mean nothing."""
     first_line, line = 1, pl.col("line")
     for text in text_batches(file):
-        lines = pl.Series("line", text.split("\n")).to_frame().with_row_index("at", first_line)
+        lines = numbered_lines(text, first_line)
         first_line += len(lines) - 1
         lines = lines.with_columns(line.str.strip_suffix("\r"))
         lines = lines.filter(line.str.strip_chars(f" {separator}") != "", pl.col("at") > skipped)

@@ -9,9 +9,9 @@ from kblink.tables.columns import as_lists, as_strings, find_column
 from kblink.tables.texts import AttributeColumns, read_texts
 
 
-def check_labels(table: pl.DataFrame, entities: Entities, column: str | None = None) -> Labels:
-    """Resolve a table's ids to active ones, and list its problems. `column` holds the texts."""
-    rows = label_rows(table, column, entities.attribute_columns())
+def check_labels(table: pl.DataFrame, entities: Entities) -> Labels:
+    """Resolve a table's ids to active ones, and list its problems."""
+    rows = label_rows(table, attributes=entities.attribute_columns())
     labelled = rows.filter(pl.col("entity_ids").list.len() > 0)
     usable = labelled.filter(pl.col("refusal").is_null())
     answers = _resolved(usable, "entity_ids", entities)

@@ -92,7 +92,10 @@ def compare(
 
 
 def _incomparable(error: Exception) -> Check:
-    """Whatever the live release raised, `--force` must be offered as the way on."""
+    """The failed check for a live release that could not be compared with.
+
+    Whatever the live release raised, `--force` must be offered as the way on.
+    """
     return Check(False, f"The live release could not be compared with: {error!r}.")
 
 

@@ -87,7 +87,10 @@ def _linked(
         spans[text].add((link.start, link.end))
 
     def decided(row: int, query: Query | str) -> list[Link]:
-        """Without its file, a row that marked one span must not gain those of the other rows."""
+        """A row's links, with the decisions applied.
+
+        Without its file, a row that marked one span must not gain those of the other rows.
+        """
         if isinstance(query, str):
             return found[row]
         others = spans[query.text] - {(link.start, link.end) for link in found[row]}

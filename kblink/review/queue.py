@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from kblink.engine.answerer import Answerer
-from kblink.engine.decisions import Decisions, distinct_answers, loosely, subject_of
+from kblink.engine.decisions import Decisions, distinct_answers, subject_key, subject_of
 from kblink.engine.overrule import replaces
 from kblink.kb.entities import NIL
 from kblink.results import Query
@@ -78,7 +78,7 @@ class Queue:
             self.feedback = self._new_feedback()
         new = decisions.log[seen:]
         self._followed = decisions, seen + len(new)
-        spellings = {loosely(subject_of(decision))[0] for decision in new}
+        spellings = {subject_key(subject_of(decision))[0] for decision in new}
         self._settle([at for key in spellings for at in self._by_spelling.get(key, ())], decisions)
         if self.feedback and (new or decisions is not known):
             self._learn(self.feedback, new, decisions)
@@ -118,7 +118,7 @@ class Queue:
 
     def first(self, items: np.ndarray, count: int, last: Collection[int] = ()) -> list[int]:
         """The items whose decision is likely to correct the most rows, then those in `last`."""
-        gain = self.rows[items] * (1 - self._chance(items))
+        gain = self.rows[items] * (1 - self._probability_right(items))
         if self.batch.task == "link":  # A text's mentions are best read together.
             gain = self.rows[items] - items / len(self)
         if last:
@@ -160,11 +160,10 @@ class Queue:
 
     def _spelling(self, query: Query) -> str:
         """The text as a decision on it is keyed. One with no mention is keyed as a mention's."""
-        return loosely(subject_of(query._replace(start=0 if self.batch.task == "link" else None)))[
-            0
-        ]
+        unplaced = query._replace(start=0 if self.batch.task == "link" else None)
+        return subject_key(subject_of(unplaced))[0]
 
-    def _chance(self, items: np.ndarray) -> np.ndarray:
+    def _probability_right(self, items: np.ndarray) -> np.ndarray:
         """How likely each suggestion is to be right."""
         chance = self.feedback.probability[items] if self.feedback else self.confidence[items]
         return np.where(self.entity[items] == NIL, 0, chance)
@@ -225,7 +224,7 @@ class Queue:
             entity = self.answerer.entities.number[meant[0]] if meant else NIL
             is_same_task = (decision.start is None) == (self.batch.task == "map")
             if is_same_task and (entity == NIL or self.branch is None or self.branch[entity]):
-                alike = self._by_spelling.get(loosely(subject)[0], ())
+                alike = self._by_spelling.get(subject_key(subject)[0], ())
                 item = next((at for at in alike if self.states[at].decision is decision), None)
                 text = decision.text[decision.start : decision.end]
                 examples.append(Example(subject, text, entity, item))

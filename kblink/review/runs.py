@@ -42,7 +42,7 @@ def answer_once(
     output.parent.mkdir(parents=True, exist_ok=True)
     try:
         answered = _stored(answerer, task, source, progress)
-        write_reviewed(workspace, answerer.record, answered.batch, {}, output)
+        write_reviewed(answerer, answered.batch, {}, output)
     except KblinkError as error:
         with replacing(note) as draft:
             draft.write_text(f"{error}\n{_NEEDS}\n", encoding="utf-8", errors="replace")

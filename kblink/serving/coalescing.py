@@ -89,7 +89,10 @@ def _answered(answerer: Answerer, call: Call, parts: Sequence[Sequence[Row]]) ->
 
 
 def _slices(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
-    """At least one, so that the options of a request without rows are checked too."""
+    """A request's rows in slices.
+
+    At least one, so that the options of a request without rows are checked too.
+    """
     first = characters = 0
     for at, row in enumerate(rows):
         if at - first == _MOST_ROWS or characters > _MOST_CHARACTERS:

@@ -41,7 +41,10 @@ def export(answerer: Answerer, path: Path, progress: Callable[[str], None]) -> l
 
 
 def _files(folder: Path) -> list[Path]:
-    """Without the manifest, whose previews and facts are for whoever built it."""
+    """An output's files to export.
+
+    Without the manifest, whose previews and facts are for whoever built it.
+    """
     return sorted(
         path for path in folder.rglob("*") if path.is_file() and path != folder / MANIFEST
     )

@@ -34,7 +34,7 @@ def check_output(
     answerer: Answerer, task: Task, source: Source | None, output: Path, review: bool, force: bool
 ) -> None:
     """Raise if the run may not replace `output`. `force` gives up decisions, but never input."""
-    if output == STANDARD_STREAM or not os.path.isfile(output):  # noqa: PTH113
+    if not _would_replace(output):
         return
     if source and _is_input(source.path, output):
         _spare_input(task, source, output, review)
@@ -51,14 +51,18 @@ def check_output(
 
 def check_match_output(source: Source, reference: Path, output: Path) -> None:
     """Raise if `match` may not replace `output`."""
-    if output == STANDARD_STREAM or not os.path.isfile(output):  # noqa: PTH113
+    if not _would_replace(output):
         return
     if _is_source(reference, output):
         raise KblinkError(f"{output} is the reference, or in its folder. Write elsewhere.")
     if _is_input(source.path, output):
         _spare_input("map", source, output, review=False)
-    elif _holds_decisions(None, source, output):
-        raise KblinkError(f"{output} may hold decisions. Name another file, or delete it.")
+    else:
+        _spare_decisions(source, output)
+
+
+def _would_replace(output: Path) -> bool:
+    return output != STANDARD_STREAM and os.path.isfile(output)  # noqa: PTH113
 
 
 def _spare_input(task: Task, source: Source, output: Path, review: bool) -> None:
@@ -68,14 +72,18 @@ def _spare_input(task: Task, source: Source, output: Path, review: bool) -> None
 
 def check_query_output(workspace: Workspace, query: str, output: Path) -> None:
     """Raise if the result of an SQL query may not replace `output`."""
-    if output == STANDARD_STREAM or not os.path.isfile(output):  # noqa: PTH113
+    if not _would_replace(output):
         return
     named = ("".join(found) for found in _MAY_NAME_A_FILE.findall(query))
     files = (Path(file) for name in named for file in [name, *glob.glob(name)])  # noqa: PTH207
     if any(_is_input(file, output) for file in files):
         raise KblinkError(f"{output} is read by the query. Write elsewhere.")
     _spare_sources(workspace, output)
-    if _holds_decisions(None, None, output):
+    _spare_decisions(None, output)
+
+
+def _spare_decisions(source: Source | None, output: Path) -> None:
+    if _holds_decisions(None, source, output):
         raise KblinkError(f"{output} may hold decisions. Name another file, or delete it.")
 
 

@@ -17,7 +17,10 @@ from kblink.tables.results import link_table, match_table
 
 
 def register(answerer: Answerer, connection: duckdb.DuckDBPyConnection, prefix: str) -> None:
-    """DuckDB gives null for a null text by itself, and passes the functions only the others."""
+    """Add the SQL functions for `map` and `link` to a connection.
+
+    DuckDB gives null for a null text by itself, and passes the functions only the others.
+    """
     if not isinstance(connection, duckdb.DuckDBPyConnection):
         raise KblinkError(f"Give a DuckDB connection, not {type(connection).__name__}.")
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z_]\w*", prefix):

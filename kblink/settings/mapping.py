@@ -104,7 +104,7 @@ class Adaptation(Section):
     graph: bool = True
     """Draw an entity's negatives from random walks over the graph. Otherwise at random."""
     max_tokens: NonNegativeInt = 300_000
-    """A budget of training tokens. A core gets through 1,000 a second. A GPU's budget is larger."""
+    """A budget of training tokens. A GPU's budget is larger."""
     learning_rate: PositiveFloat = 0.0001
     """AdamW's peak step size."""
 

@@ -69,8 +69,9 @@ class CellWords:
 
 
 @cache
-def cell_words(tag: str = "en") -> CellWords:
-    return CellWords(tag)
+def cell_words() -> CellWords:
+    """The English lists, which serve for every language."""
+    return CellWords("en")
 
 
 def _entries(listed: str) -> list[str]:

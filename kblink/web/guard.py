@@ -80,7 +80,10 @@ class Guard:
         return await handler(scope, _limited(receive, limit), send_with_headers)
 
     def _check_site(self, request: HTTPConnection, is_shared: bool) -> None:
-        """Another site can point a name of its own at loopback, but it cannot have the token."""
+        """Refuse a request with a foreign Host or Origin.
+
+        Another site can point a name of its own at loopback, but it cannot have the token.
+        """
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         named = _HOST.fullmatch(host)
         if not named or not (self._token or is_loopback(named[1] or named[2])):

@@ -46,7 +46,7 @@ class ItemSpan(Body):
         return with_span(query, self.start, self.end)
 
 
-class Screen(Body):
+class QueueRequest(Body):
     """What a reviewer wants to see."""
 
     author: Short = ""
@@ -78,7 +78,7 @@ class Undo(Body):
 
 
 @router.post("/batches/{batch_id}/screen")
-def screen(live: Live, service: Shared, batch_id: str, body: Screen) -> Response:
+def screen(live: Live, service: Shared, batch_id: str, body: QueueRequest) -> Response:
     if body.reason and body.reason not in REASONS:
         raise KblinkError(f"There is no reason {body.reason!r}.")
     with service.queues.open(live, batch_id) as queue:

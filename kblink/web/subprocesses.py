@@ -1,4 +1,4 @@
-"""Runs a function in a process of its own, so that the server's threads keep the interpreter.
+"""Runs a function in a subprocess, so that it does not hold the server's GIL.
 
 The function goes by its name, and its arguments and result as JSON.
 """

@@ -15,12 +15,12 @@ from kblink.tables.source import Source
 from kblink.web.subprocesses import report
 from kblink.workspace.config import Workspace
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 _PREVIEWED_ROWS, _PREVIEWED_COLUMNS, _LONGEST_CELL = 8, 200, 200
 
 
-def preview(root: str, file: Record) -> dict[str, Any]:
+def preview(root: str, file: JsonObject) -> dict[str, Any]:
     """A file's sheets, columns and first rows, or the problem with reading it so."""
     from kblink.system.compression import plain_suffix
     from kblink.tables.cells import flat
@@ -47,7 +47,7 @@ def preview(root: str, file: Record) -> dict[str, Any]:
     }
 
 
-def answer(root: str, kb: str, task: Task, file: Record, options: Record) -> dict[str, str]:
+def answer(root: str, kb: str, task: Task, file: JsonObject, options: JsonObject) -> dict[str, str]:
     """Answer a file into a new batch."""
     from kblink.engine.answerer import Answerer
     from kblink.serving.batch import answer_file
@@ -81,7 +81,7 @@ def copy_original(root: str, kb: str, batch_id: str, path: str) -> str | None:
 
 
 def download(
-    root: str, kb: str, release: Record, batch_id: str, suggestions: list[Any], path: str
+    root: str, kb: str, release: JsonObject, batch_id: str, suggestions: list[Any], path: str
 ) -> None:
     """Write a batch's reviewed file. `suggestions` are pairs of a location and a suggestion."""
     from kblink.engine.answerer import Answerer

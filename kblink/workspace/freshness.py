@@ -8,7 +8,7 @@ from kblink.workspace.files import Damaged, parquet_names, read_record, write_re
 from kblink.workspace.releases import Release, live_release, release_records
 from kblink.workspace.store import LATEST, Store
 
-Sources = dict[str, list[str]]
+FileStates = dict[str, list[str]]
 """The files behind each part of the warehouse, by `KB/PART`."""
 
 _LAYOUT = 4
@@ -19,9 +19,9 @@ def is_current(workspace: Workspace) -> bool:
     return shown_sources(workspace.warehouse.resolve()) == stored_sources(workspace)
 
 
-def stored_sources(workspace: Workspace) -> Sources:
+def stored_sources(workspace: Workspace) -> FileStates:
     """The sources as they are now. Batches never change, so their names are enough."""
-    sources: Sources = {}
+    sources: FileStates = {}
     for kb in workspace.kbs:
         store = workspace.store(kb)
         sources[f"{kb}/release"] = []
@@ -50,7 +50,7 @@ def shown_outputs(store: Store, live: Release | None) -> dict[str, Path]:
     return {asset: output.folder for asset in assets if (output := store.recorded(asset))}
 
 
-def shown_sources(database: Path) -> Sources:
+def shown_sources(database: Path) -> FileStates:
     """The sources that a database was written from; none if unknown, or if a client changed it."""
     with suppress(Damaged):
         record = read_record(database.with_suffix(".json"))
@@ -59,7 +59,7 @@ def shown_sources(database: Path) -> Sources:
     return {}
 
 
-def record_sources(database: Path, sources: Sources) -> None:
+def record_sources(database: Path, sources: FileStates) -> None:
     record = {"database": [_LAYOUT, file_state(database)], "sources": sources}
     write_record(database.with_suffix(".json"), record)
 

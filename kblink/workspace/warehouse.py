@@ -26,7 +26,7 @@ from kblink.workspace.config import Workspace
 from kblink.workspace.decisions import decision_table, read_decisions, review_files
 from kblink.workspace.files import Damaged, read_parquet
 from kblink.workspace.freshness import (
-    Sources,
+    FileStates,
     file_state,
     record_sources,
     release_sources,
@@ -105,7 +105,7 @@ def _shows_all_it_can(workspace: Workspace) -> bool:
     return shown == stored
 
 
-def _write(workspace: Workspace, database: Path) -> Sources:
+def _write(workspace: Workspace, database: Path) -> FileStates:
     """Write a database, from a copy of the warehouse if that is sound, and return its sources."""
     previous, sources = workspace.warehouse.resolve(), stored_sources(workspace)
     shown = shown_sources(previous)
@@ -122,7 +122,9 @@ def _write(workspace: Workspace, database: Path) -> Sources:
     return _update(workspace, database, {}, sources)
 
 
-def _update(workspace: Workspace, database: Path, shown: Sources, sources: Sources) -> Sources:
+def _update(
+    workspace: Workspace, database: Path, shown: FileStates, sources: FileStates
+) -> FileStates:
     """Write the tables whose sources differ from those shown. New batches are appended."""
     previous, written = workspace.warehouse.resolve(), dict(sources)
     stale = {key for key in sources if sources[key] != shown.get(key)}

@@ -86,7 +86,10 @@ class NameMatcher:
         return surface, " " not in surface
 
     def _matches(self, text: str, is_found: bool = False, own_label: int | None = None) -> _Matches:
-        """With `is_found`, only the aliases that running text may be taken to mean."""
+        """A text's candidates, by whole and partial names.
+
+        With `is_found`, only the aliases that running text may be taken to mean.
+        """
         # Texts that differ only in case have the same words, unless that makes a hyphen a sign.
         forms = _FORMS | {Form.TEXT} if "-" in plain_punctuation(text) else _FORMS
         if not (aliases := _closest(text, self._aliases.find(text, self._kinds, forms))):

@@ -24,7 +24,10 @@ _TOGETHER = 100_000
 
 
 class Anchors(Channel):
-    """It retrieves nothing: on dev phrases a search by it cost a fifth of the time, for no gain."""
+    """Scores candidates by their cosine with the phrase's mean anchor vector.
+
+    It retrieves nothing: on dev phrases a search by it cost a fifth of the time, for no gain.
+    """
 
     name = "anchors"
     inclusion = Inclusion.OPTIONAL

@@ -39,7 +39,7 @@ def attribute_features(kinds: Mapping[str, AttributeKind]) -> list[str]:
     return [f"{kind}_{each}:{name}" for name, kind in kinds.items() for each in _COMPARISONS]
 
 
-class _Said(NamedTuple):
+class _RowValues(NamedTuple):
     """What a phrase's row says of one attribute."""
 
     given: list[Value]
@@ -47,7 +47,7 @@ class _Said(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    said: dict[str, list[_Said]]
+    said: dict[str, list[_RowValues]]
     words: Weighted
     phrases: Sequence[Span]
 
@@ -86,7 +86,9 @@ class Attributes(Channel):
     def prepare(self, phrases: Sequence[Span]) -> Prepared:
         rows = [(dict(phrase.attributes), phrase.expanded) for phrase in phrases]
         said = {
-            name: [_Said(each.read(row.get(name, "")), each.found_in(text)) for row, text in rows]
+            name: [
+                _RowValues(each.read(row.get(name, "")), each.found_in(text)) for row, text in rows
+            ]
             for name, each in self._attributes.items()
         }
         return Prepared(said, self.index.shared(WordIndex).read(texts_of(phrases)), phrases)
@@ -133,7 +135,7 @@ class Attributes(Channel):
         for name, value in attributes:
             if each := self._attributes.get(name):
                 given = each.read(value)
-                equal, alike, differs, *_ = _compared(each, _Said(given, []), entity)
+                equal, alike, differs, *_ = _compared(each, _RowValues(given, []), entity)
                 is_taken = any(not rivals.isdisjoint(each.entities.get(v, ())) for v in given)
                 agrees = equal if is_taken or name in self._required else each.is_close(alike)
                 if alike + differs and not agrees:
@@ -165,7 +167,7 @@ class Attributes(Channel):
                     yield at, f'its {name} "{own}" is in the text'
 
 
-def _compared(attribute: AttributeIndex, said: _Said, entity: int) -> tuple[float, ...]:
+def _compared(attribute: AttributeIndex, said: _RowValues, entity: int) -> tuple[float, ...]:
     """The `_COMPARISONS` of a row with an entity. A value that either lacks is no evidence."""
     if not (own := attribute.of_entity.get(entity)) or not any(said):
         return 0.0, 0.0, 0.0, 0.0, 0.0

@@ -68,7 +68,10 @@ class Exact(Channel):
     }
 
     def prepare(self, phrases: Sequence[Span]) -> Hits:
-        """The user's own name for an entity hides the KB's equal names for others."""
+        """The names that equal each phrase.
+
+        The user's own name for an entity hides the KB's equal names for others.
+        """
         hits = Hits.of(self.index, texts_of(phrases), NAMES)
         is_own = self.index.kind[hits.row] == KINDS.index("own")
         return hits.where(

@@ -25,7 +25,7 @@ _HEADING_COST, _SUBSTITUTE_COST = 2.5, 3
 """As far as so many words away."""
 
 
-class How(IntEnum):
+class MatchKind(IntEnum):
     """How a word of the text gives a root."""
 
     OWN = 0
@@ -33,9 +33,9 @@ class How(IntEnum):
     SUBSTITUTE = 2
 
 
-class _Source(NamedTuple):
+class _WordMatch(NamedTuple):
     word: int
-    how: How
+    kind: MatchKind
     strength: float
 
 
@@ -55,20 +55,20 @@ class LooseMatcher:
                 if is_new and not is_named and not _is_verbatim(proposal):
                     document.add(proposal)
 
-    def _read(self, word: str) -> list[tuple[str, How, float]]:
+    def _read(self, word: str) -> list[tuple[str, MatchKind, float]]:
         """The roots that a word may give."""
-        how, usage = How.OWN, self._roots.usage(root(word))
+        kind, usage = MatchKind.OWN, self._roots.usage(root(word))
         if not usage.entities and zipf(word) < _RAREST_WORD:
-            how, word = How.MISSPELT, self._speller.correct(word)
+            kind, word = MatchKind.MISSPELT, self._speller.correct(word)
             usage = self._roots.usage(root(word))
-        others = [(other, How.SUBSTITUTE, strength) for other, strength in usage.substitutes]
-        return [(root(word), how, 1.0), *others * (how == How.OWN)]
+        others = [(other, MatchKind.SUBSTITUTE, strength) for other, strength in usage.substitutes]
+        return [(root(word), kind, 1.0), *others * (kind == MatchKind.OWN)]
 
     def _matches(self, document: Document, sentence: Sentence) -> list[Proposal]:
-        sources: dict[str, list[_Source]] = defaultdict(list)
+        sources: dict[str, list[_WordMatch]] = defaultdict(list)
         for at in (*sentence.words, *sentence.heading):
-            for each, how, strength in self._readings(document.words[at].normal):
-                sources[each].append(_Source(at, how, strength))
+            for each, kind, strength in self._readings(document.words[at].normal):
+                sources[each].append(_WordMatch(at, kind, strength))
         present = set(sources)
         found: dict[tuple[frozenset[int], tuple[str, ...]], Proposal] = {}
         for key in sources:
@@ -81,17 +81,17 @@ class LooseMatcher:
         return list(found.values())
 
 
-def _alignments(options: list[list[_Source]], sentence: Sentence) -> list[list[_Source]]:
+def _alignments(options: list[list[_WordMatch]], sentence: Sentence) -> list[list[_WordMatch]]:
     """A source for each of a name's words: those nearest to each source of the scarcest."""
     if all(len(each) == 1 for each in options):
         return [[each[0] for each in options]]
     inside = [each for each in options if each[-1].word in sentence.words] or options
     anchors = min(inside, key=len)
 
-    def nearest(sources: list[_Source], anchor: int) -> _Source:
-        def cost(source: _Source) -> float:
+    def nearest(sources: list[_WordMatch], anchor: int) -> _WordMatch:
+        def cost(source: _WordMatch) -> float:
             away = abs(source.word - anchor) if source.word in sentence.words else _HEADING_COST
-            return away + _SUBSTITUTE_COST * (source.how == How.SUBSTITUTE) + 99 * (not away)
+            return away + _SUBSTITUTE_COST * (source.kind == MatchKind.SUBSTITUTE) + 99 * (not away)
 
         return min(sources, key=cost)
 
@@ -102,11 +102,11 @@ def _alignments(options: list[list[_Source]], sentence: Sentence) -> list[list[_
 
 
 def _proposal(
-    name: Name, chosen: list[_Source], document: Document, sentence: Sentence
+    name: Name, chosen: list[_WordMatch], document: Document, sentence: Sentence
 ) -> Proposal | None:
     """The proposal of a name by these words, unless they are too far from it or each other."""
     order = [source.word for source in chosen if source.word in sentence.words]
-    substitutes = [source.strength for source in chosen if source.how == How.SUBSTITUTE]
+    substitutes = [source.strength for source in chosen if source.kind == MatchKind.SUBSTITUTE]
     if not order or len({source.word for source in chosen}) < len(chosen):
         return None
     first, last, words = min(order), max(order), document.words
@@ -117,13 +117,13 @@ def _proposal(
     if gaps.count(Gap.COMMA) > _MOST_COMMAS:
         return None
     derived = sum(
-        source.how == How.OWN and singular(words[source.word].normal) != word
+        source.kind == MatchKind.OWN and singular(words[source.word].normal) != word
         for source, word in zip(chosen, name.words, strict=True)
     )
     features = {
         "loose": 1.0,
         "derived": derived / len(chosen),
-        "misspelt": sum(source.how == How.MISSPELT for source in chosen),
+        "misspelt": sum(source.kind == MatchKind.MISSPELT for source in chosen),
         "substituted": len(substitutes) / len(chosen),
         "substitute_weakness": -sum(map(log, substitutes)),
         "omitted": float(name.omitted > 0),

@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 
 from kblink.errors import KblinkError
-from kblink.kb.batches import quoted_rows, unquoted_rows
+from kblink.kb.batches import quoted_rows, table_kind, unquoted_rows
 from kblink.kb.builder import Builder, is_among, require_present
 from kblink.kb.language_names import BY_NAME
 from kblink.kb.model import IS_A
@@ -133,12 +133,14 @@ def _header(file: SourceFile) -> tuple[str, list[str]]:
 
 
 def _kind(file: SourceFile) -> str | None:
-    header = set(_header(file)[1])
-    return next((kind for kind, columns in _TABLES.items() if header.issuperset(columns)), None)
+    return table_kind(_header(file)[1], _TABLES)
 
 
 def _rows(files: Sequence[SourceFile], builder: Builder, kind: str) -> Iterator[pl.DataFrame]:
-    """Athena separates by tabs, and quotes nothing. Other tools export CSV, with ids like 12.0."""
+    """The rows of one kind of table, a batch at a time.
+
+    Athena separates by tabs, and quotes nothing. Other tools export CSV, with ids like 12.0.
+    """
     numbers = pl.selectors.matches(r"concept_id(_\d)?$|levels").str.strip_suffix(".0")
     for file in files:
         if _kind(file) == kind:

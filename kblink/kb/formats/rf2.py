@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from kblink.errors import KblinkError
-from kblink.kb.batches import text_batches
+from kblink.kb.batches import numbered_lines, table_kind, text_batches
 from kblink.kb.builder import Builder
 from kblink.kb.languages import language_rank
 from kblink.kb.model import IS_A
@@ -82,8 +82,7 @@ def _header(file: SourceFile) -> list[str]:
 
 
 def _kind(file: SourceFile) -> str | None:
-    header = set(_header(file))
-    return next((kind for kind, columns in _TABLES.items() if header.issuperset(columns)), None)
+    return table_kind(_header(file), _TABLES)
 
 
 def _check_whole(files: Sequence[SourceFile]) -> None:
@@ -140,7 +139,7 @@ def _batches(file: SourceFile, schema: pl.Schema, builder: Builder) -> Iterator[
     for text in text_batches(file):
         if re.match(r"[^\r\n]*\r(?!\r*\n|\Z)", text):
             raise file.error("its lines end in CR alone, where RF2 has CR LF")
-        lines = pl.Series("line", text.split("\n")).to_frame().with_row_index("at", first_line)
+        lines = numbered_lines(text, first_line)
         first_line += len(lines) - 1
         lines = lines.filter(~line.str.contains(r"^(#|id\t|\s*$)"))
         rows = _parse(lines, header, schema)

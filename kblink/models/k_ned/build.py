@@ -15,6 +15,7 @@ from kblink.models.k_ned.entity_vectors import from_descriptions, refined_by_rel
 from kblink.models.k_ned.network import cooccurrences, count_network, most_frequent_concepts, tune
 from kblink.models.k_ned.nil import NilRule, prior_answers
 from kblink.models.k_ned.training_set import Supervision, TrainingSet
+from kblink.workspace.files import read_parquet
 from kblink.workspace.step import Check, Step, Summary
 from kblink.workspace.vocabulary import Vocabulary
 
@@ -31,7 +32,7 @@ def build_mention_encodings(step: Step) -> Summary:
 
     data = MentionData(step.inputs["mentions"])
     batch, training_set = data.batch, data.training_set
-    kb_names = pl.read_parquet(step.inputs["entities"] / "names.parquet", glob=False)
+    kb_names = read_parquet(step.inputs["entities"] / "names.parquet")
     setting = str(step.files[0]) if step.files else step.settings.encoder
     languages = Vocabulary.load(step.inputs["entities"]).languages
     name = choose_encoder(setting, languages.tags, kb_names["text"].to_list())

@@ -9,6 +9,7 @@ import polars as pl
 from kblink.models.k_ned.batch import MentionBatch
 from kblink.models.k_ned.corpus import Corpus
 from kblink.models.k_ned.training_set import TrainingSet
+from kblink.workspace.files import read_parquet
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class MentionData:
 
     @cached_property
     def vocabulary(self) -> list[str]:
-        return pl.read_parquet(self.folder / "vocabulary.parquet", glob=False)["word"].to_list()
+        return read_parquet(self.folder / "vocabulary.parquet")["word"].to_list()
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -27,17 +28,17 @@ class MentionData:
 
     @cached_property
     def entity_texts(self) -> list[str]:
-        return pl.read_parquet(self.folder / "entity_texts.parquet", glob=False)["text"].to_list()
+        return read_parquet(self.folder / "entity_texts.parquet")["text"].to_list()
 
     @cached_property
     def sequences(self) -> list[list[int]]:
         """Entities that occur together, in one description or one labelled text."""
-        return pl.read_parquet(self.folder / "sequences.parquet", glob=False)["entities"].to_list()
+        return read_parquet(self.folder / "sequences.parquet")["entities"].to_list()
 
     @cached_property
     def spans(self) -> pl.DataFrame:
         """The `text`, `start` and `end` of each example."""
-        return pl.read_parquet(self.folder / "spans.parquet", glob=False)
+        return read_parquet(self.folder / "spans.parquet")
 
     @cached_property
     def batch(self) -> MentionBatch:
