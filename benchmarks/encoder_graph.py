@@ -14,20 +14,15 @@ from benchmarks.mapping import ATTRIBUTES
 from kblink.engine.engine import load_engine
 from kblink.labels.model import Labels, query_of
 
-TASKS: tuple[str, ...] = (
-    "hpo_lay",
-    "ncbi_disease",
-    "askapatient",
-    "jobs_en",
-    "jobs_de",
-    "affiliations",
+TASKS = (
+    *("hpo_lay", "ncbi_disease", "askapatient", "jobs_en", "jobs_de"),
+    *("affiliations", "abt_buy", "reverse_dictionary"),
 )
-TASKS += ("abt_buy", "reverse_dictionary")
 """Those with pairs to adapt on."""
 
 
 def measure(workspace: Path, data: Path, task: str, with_graph: bool) -> dict[str, Any]:
-    """Whether each dev and each test row is right."""
+    """Whether each dev and each test row is right. One that is labelled NIL must get `none`."""
     options = ["--task=map", "--set=ms_lstm.enabled=false", "--set=walks.max_tokens=1"]
     options += [f"--attribute={name}" for name in ATTRIBUTES.get(task, ())]
     options += [f"--set=adaptation.graph={str(with_graph).lower()}"]
@@ -39,6 +34,7 @@ def measure(workspace: Path, data: Path, task: str, with_graph: bool) -> dict[st
         matches = load_engine(outputs, task).map(list(map(query_of, rows)), top=1)
         right[split] = [
             any(first["id"] in row["entity_ids"] for first in match.match_ranking)
+            or (match.match_status == "none" and not row["entity_ids"] and not row["unknown"])
             for row, match in zip(rows, matches, strict=True)
         ]
     return right

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def build(workspace: Path, task: str) -> dict[str, Any]:
     harness.new_workspace(workspace)
     if not (source := workspace / "source").exists():
         # In another process: a command's peak memory starts from that of its parent.
-        with ProcessPoolExecutor(1) as pool, replacing(source) as draft:
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool, replacing(source) as draft:
             pool.submit(_SOURCES[task], draft).result()
     harness.kblink(workspace, "add", "sct", source, "--task", "map", "--profile", "fast")
     commands = {stage: ("build", "--until", stage) for stage in _STAGES} | {"release": ("build",)}
