@@ -101,11 +101,14 @@ def _layout(head: list[str], suffix: str, expect: Sequence[str]) -> _Layout | No
             body = [row for row in rows[position + 1 :] if filled(row)]
             layouts.append(_Layout(separator, records[position], body))
 
-    def score(layout: _Layout) -> tuple[int, bool, bool, int]:
-        header = layout.header.cells
-        fitting = sum(len(row) == len(header) for row in layout.body)
-        split = len(header) > 1
-        return required(header, expect), split and 2 * fitting >= len(layout.body), split, fitting
+    def score(layout: _Layout) -> tuple[int, ...]:
+        header, sizes = layout.header.cells, list(map(len, layout.body))
+        fitting, split = sizes.count(len(header)), len(header) > 1
+        # Decimal commas split every row too, but not the header, which comes before them.
+        splits_all = bool(sizes) and min(sizes) > 1 and max(sizes) <= len(header)
+        earliness = -layout.header.line * splits_all
+        mostly_fits = split and 2 * fitting >= len(sizes)
+        return required(header, expect), splits_all, earliness, mostly_fits, split, fitting
 
     return max(layouts, key=score, default=None)
 

@@ -297,3 +297,15 @@ def test_a_guess_that_may_cost_rows_is_announced(tmp_path, caplog, name, content
     (tmp_path / name).write_text(content)
     read_table(tmp_path / name, expect=["text"])
     assert notice in caplog.text if notice else not caplog.text
+
+
+@pytest.mark.parametrize("title", ["", "Ward A, May\n"])
+def test_decimal_commas_do_not_outvote_semicolons_whose_rows_are_short(tmp_path, title):
+    rows = '1;Tamby;4,50;"two\nlines, here"\n2;Arden;3,50\n3;Zürwick;9,50;x;y\n'
+    (path := tmp_path / "towns.csv").write_text(f"{title}Nr;Ort;Betrag;Notiz;Mehr\n{rows}", "utf-8")
+    (table,) = read_batches(path, expect=["text"])
+    assert table["Ort", "Betrag"].rows() == [
+        ("Tamby", "4,50"),
+        ("Arden", "3,50"),
+        ("Zürwick", "9,50"),
+    ]
