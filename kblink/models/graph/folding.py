@@ -15,8 +15,8 @@ _RIDGE = 0.1
 def folded_in(old: Space, entities: Entities, features: pl.DataFrame, changed: np.ndarray) -> Space:
     """The space with new vectors for the `changed` entities and for new textual features.
 
-    An entity's is a ridge regression on its anchors and neighbours; a feature's is the mean of its
-    entities.
+    An entity's is a ridge regression on its anchors and neighbours or, with neither, a random one,
+    as a zero has no cosine. A feature's is the mean of its entities.
     """
     features = features if old.features else features.clear()  # At λ = 0 there are no anchors.
     names = features["feature"].unique().sort()
@@ -37,6 +37,9 @@ def folded_in(old: Space, entities: Entities, features: pl.DataFrame, changed: n
     normal = seen.T @ seen + _RIDGE * np.eye(seen.shape[1])
     weights = np.linalg.solve(normal, seen.T @ vectors[unchanged])
     vectors[changed] = predictors(np.flatnonzero(changed)) @ weights
+    unplaced = np.flatnonzero(~vectors.any(axis=1))
+    scattered = np.random.default_rng(0).normal(size=(len(unplaced), vectors.shape[1]))
+    vectors[unplaced] = unit(scattered) * np.linalg.norm(old.entity_vectors, axis=1).mean()
     new = np.flatnonzero(~anchors.any(axis=1))
     owners = tfidf.T.tocsr()[new].sign()
     anchors[new] = owners @ vectors / owners.sum(axis=1)[:, None]
