@@ -199,7 +199,8 @@ def test_every_package_is_in_the_wheel():
         for top in ("kblink", "assets", "resources", "pipelines")
         for path in (REPOSITORY / top).rglob("__init__.py")
     ]
-    assert sorted(listed["packages"]) == sorted(found)
+    data_folders = ["kblink.text.languages", "kblink.web.static"]
+    assert sorted(listed["packages"]) == sorted(found + data_folders)
 
 
 def test_a_record_from_a_later_kblink_is_refused(copied):
