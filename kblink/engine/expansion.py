@@ -12,6 +12,7 @@ from kblink.kb.texts import LABEL
 from kblink.text.folding import fold, plain_punctuation
 from kblink.text.frequency import common_words
 from kblink.text.language import ENGLISH
+from kblink.text.markup import without_tags
 from kblink.text.tokens import normal_words
 
 _WORD = re.compile(r"(?<![\w.@])([^\W\d_]{2,})(\.(?![^\W\d_]{1,3}\b(?!\.))|\b)")
@@ -24,7 +25,7 @@ _LONGEST_ACRONYM = 4
 
 
 class Expander:
-    """Expands shorthand and clipped words in a phrase.
+    """Expands shorthand and clipped words in a phrase, and leaves out its formatting tags.
 
     The user's shorthand beats the KB's names, which beat a clipped word. A label beats all.
     """
@@ -44,6 +45,8 @@ class Expander:
             expanded = self._shorthand.sub(self._expansion, plain := plain_punctuation(text))
             expanded = text if expanded == plain else " ".join(expanded.split())
         has_shorthand = expanded != text
+        if (untagged := without_tags(expanded)) != expanded:
+            expanded = " ".join(untagged.split())
         if _MAY_BE_CLIPPED.search(expanded.lower()):
             expanded = " ".join(_WORD.sub(self._unclipped, expanded).split())
         if self._has_umlauts:

@@ -182,3 +182,28 @@ def test_any_cell_has_consistent_parts_whatever_the_ranking_length(kb, pieces, g
         said = [(part["id"], part["assertion"]) for part in match.match_parts]
         assert (match.match_id, match.match_assertion) in said
     assert match.match_status != "accept" or len(match.match_parts) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("<b>Cough</b>", [("Cough", "affirmed", "Cough")]),
+        ('<P class="x">Short <i>toe</i></P><br/>', [("Short toe", "affirmed", "Short <i>toe")]),
+        (
+            "<p>no <b>fever</b>, cough</p>",
+            [("Fever", "negated", "fever"), ("Cough", "affirmed", "cough")],
+        ),
+        (
+            "<li>fever</li><li>cough</li>",
+            [("Fever", "affirmed", "fever"), ("Cough", "affirmed", "cough")],
+        ),
+    ],
+)
+def test_formatting_tags_are_left_out(awkward_names, text, said):
+    parts = awkward_names.map(text).match_parts
+    assert [(part["name"], part["assertion"]) for part in parts] == [each[:2] for each in said]
+    assert all(each[2] in text[p["start"] : p["end"]] for p, each in zip(parts, said, strict=True))
+
+
+def test_a_text_of_tags_alone_has_no_answer(awkward_names):
+    assert awkward_names.map("<p><br></p>").match_status == "none"
