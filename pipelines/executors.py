@@ -69,7 +69,7 @@ def _plain(name: str) -> dg.ExecutorDefinition:
         return dg.in_process_executor
     return dg.multiprocess_executor.configured(
         {
-            # A training step takes every core, so more than one beside it would only slow it.
+            # A training step may take every core, so more than one beside it would only slow it.
             "max_concurrent": min(2, available_threads()),
             "start_method": {"forkserver": {"preload_modules": _PRELOADED}},
         }

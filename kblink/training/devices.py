@@ -45,7 +45,7 @@ def claim_device(setting: str, lock: Callable[[str], FileLock]) -> AbstractConte
 
 @contextmanager
 def claim_gpu(gpus: list[int], lock: Callable[[str], FileLock], *, required: bool) -> Iterator[str]:
-    """Yield the first free GPU that works, else the CPU. It is locked: two runs can win a slot."""
+    """Yield the first free GPU that works, else the CPU. Its lock keeps other steps off it."""
     fault = ""
     while gpus:
         gpu, *gpus = gpus
