@@ -53,7 +53,7 @@ def walks(step: Step) -> Summary:
 @step(
     "entity_vectors",
     needs=("entities", "edges", "texts", "text_features", "walks"),
-    settings=("walks", "skipgram", "carry_over", "seed"),
+    settings=("walks", "skipgram", "retrofit", "carry_over", "seed"),
     warm_starts=True,
     checks=("loss_fell",),
     kinds=("python",),

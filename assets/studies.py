@@ -21,7 +21,7 @@ def _named_file(setting: str) -> Callable[[Workspace, str], list[Path]]:
 @step(
     "baselines",
     needs=_SPACE,
-    settings=("walks", "skipgram", "ms_lstm", "seed"),
+    settings=("walks", "skipgram", "retrofit", "ms_lstm", "seed"),
     files=_named_file("word_vectors"),
     kinds=("pytorch",),
     uses_torch=True,
@@ -54,7 +54,7 @@ def sense_study(step: Step) -> Summary:
 @step(
     "lambda_study",
     needs=_SPACE,
-    settings=("walks", "skipgram", "studies.lambdas", "reading.encoding", "seed"),
+    settings=("walks", "skipgram", "retrofit", "studies.lambdas", "reading.encoding", "seed"),
     files=_named_file("classes"),
     kinds=("scikitlearn",),
     trains=True,

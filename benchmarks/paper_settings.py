@@ -40,6 +40,7 @@ FOR_HELD_OUT: dict[str, Any] = {
     "ms_lstm.dropout": 0.1,
     "ms_lstm.normalise": True,
     "ms_lstm.epochs": 2,
+    "retrofit": 0.5,
     "hub_discount": 0.5,
 }
 """An attempt to reach the paper's figures on held-out texts."""

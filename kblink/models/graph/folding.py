@@ -6,6 +6,7 @@ from scipy import sparse
 
 from kblink.index.vectors import unit
 from kblink.kb.entities import Entities
+from kblink.models.graph.retrofitting import adjacency
 from kblink.models.graph.vectors import Space
 
 _MAX_EXAMPLES = 20_000
@@ -25,9 +26,7 @@ def folded_in(old: Space, entities: Entities, features: pl.DataFrame, changed: n
     table = entities.numbered(features)
     cells = table["entity"].to_numpy(), names.search_sorted(table["feature"]).to_numpy()
     tfidf = sparse.csr_array((table["tfidf"].to_numpy(), cells), shape=(len(entities), len(names)))
-    ends = tuple(entities.edges["subject", "object"].to_numpy().T)
-    edges = sparse.csr_array((np.ones(len(entities.edges)), ends), shape=(len(entities),) * 2)
-    edges = (edges + edges.T).tocsr()
+    edges = adjacency(entities)
 
     def predictors(rows: np.ndarray) -> np.ndarray:
         return np.hstack([unit(tfidf[rows] @ anchors), unit(edges[rows] @ vectors)])

@@ -1,5 +1,7 @@
 """The `entity_vectors` step: skip-gram over the walk corpus, by gensim, numba or torch."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -9,6 +11,7 @@ from kblink.models.graph import skipgram_numba
 from kblink.models.graph.corpus import read_walks, with_walks
 from kblink.models.graph.features import load_text_features
 from kblink.models.graph.folding import folded_in
+from kblink.models.graph.retrofitting import adjacency, retrofitted
 from kblink.models.graph.vectors import Space
 from kblink.training.devices import limit_torch
 from kblink.training.warm_start import SPACE_CHANNELS, warm_start
@@ -43,6 +46,9 @@ def build_entity_vectors(step: Step) -> Summary:
     # Skip-gram vectors all lean one way, which would make any two look alike by cosine.
     vectors -= vectors.mean(axis=0)
     space = Space.of(nodes.filter(pl.col("count") > 0), vectors)
+    if weight := step.settings.retrofit:
+        edges = adjacency(Entities.load(step.inputs["entities"]))
+        space = replace(space, entity_vectors=retrofitted(space.entity_vectors, edges, weight))
     space.save(step.output)
     trend = f"The loss went from {losses[0]:.3f} to {losses[-1]:.3f}."
     return Summary(
