@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from kblink.engine.answerer import Answerer
+from kblink.engine.decide import PLACEHOLDER
 from kblink.engine.decisions import Decisions, distinct_answers, subject_key, subject_of
 from kblink.engine.overrule import replaces
 from kblink.kb.entities import NIL
@@ -164,9 +165,9 @@ class Queue:
         return subject_key(subject_of(unplaced))[0]
 
     def _probability_right(self, items: np.ndarray) -> np.ndarray:
-        """How likely each suggestion is to be right."""
+        """How likely each suggestion is to be right. Having none is right for a placeholder."""
         chance = self.feedback.probability[items] if self.feedback else self.confidence[items]
-        return np.where(self.entity[items] == NIL, 0, chance)
+        return np.where(self.entity[items] == NIL, self._is_placeholder[items], chance)
 
     def _having(self, written: str) -> np.ndarray:
         """The items whose answer is the entity of this id, or else has this in its name."""
@@ -253,6 +254,10 @@ class Queue:
         if "match_parts" not in self.table:
             return np.zeros(len(self), dtype=bool)
         return self.table["match_parts"].list.len().fill_null(0).to_numpy() > 1
+
+    @cached_property
+    def _is_placeholder(self) -> np.ndarray:
+        return self.table["match_evidence"].str.starts_with(PLACEHOLDER.evidence[0]).to_numpy()
 
     @cached_property
     def _learns(self) -> np.ndarray:

@@ -66,6 +66,10 @@ def test_spellings_are_one_item_and_the_commonest_doubt_is_first(copied):
     assert listed(queue) == ["zzz", "qqq"]
 
 
+def test_a_placeholder_comes_last_however_many_rows_have_it(copied):
+    assert listed(queue_of(copied, ["n/a"] * 9 + ["zzz", "?fever"]))[-1] == "n/a"
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
