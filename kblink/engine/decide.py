@@ -1,12 +1,15 @@
 """The decide stage: every rule by which a prediction gets its status, for `map` and for `link`."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from kblink.kb.entities import Entities
 from kblink.results import Assertion, Match, Part, Ranked, Status
+
+_K = TypeVar("_K")
 
 LABELLED_NIL = "labelled as not in the KB"
 _DIGITS = 4
@@ -150,12 +153,17 @@ def _said(part: Part) -> str:
 
 
 def _merged_scores(main: Concept, concepts: Sequence[Concept]) -> dict[int, float]:
-    """A ranking with each part's entity, then the runners-up. No score is above an earlier one."""
+    """A ranking with each part's entity, then the runners-up."""
     bests = [next(iter(concept.prediction.scores.items())) for concept in [main, *concepts]]
     others = [pair for concept in concepts for pair in concept.prediction.scores.items()]
-    scores: dict[int, float] = {}
-    ceiling = bests[0][1]
-    for entity, score in [*bests, *sorted(others, key=lambda pair: -pair[1])]:
+    return falling_scores([*bests, *sorted(others, key=lambda pair: -pair[1])])
+
+
+def falling_scores(scored: Iterable[tuple[_K, float]]) -> dict[_K, float]:
+    """The first score of each entity, lowered where it is above an earlier one."""
+    scores: dict[_K, float] = {}
+    ceiling = math.inf
+    for entity, score in scored:
         if entity not in scores:
             scores[entity] = ceiling = min(score, ceiling)
     return scores

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from kblink.engine.decide import unanswered
+from kblink.engine.decide import falling_scores, unanswered
 from kblink.kb.entities import Entities
 from kblink.results import DECIDED_BY, Assertion, Link, Match, Part, Ranked
 from kblink.workspace.decisions import Decision
@@ -103,13 +103,9 @@ def _decided_part(decided: Match, answer: Match, locate: Locate) -> Part:
 
 def _ranked_once(entries: Sequence[Ranked]) -> list[Ranked]:
     """The first entry of each entity. No score is above an earlier one."""
-    ranking: dict[str, Ranked] = {}
-    ceiling = 1.0
-    for entry in entries:
-        if entry["id"] not in ranking:
-            ceiling = min(ceiling, entry["score"])
-            ranking[entry["id"]] = entry | {"score": ceiling}
-    return list(ranking.values())
+    names = {entry["id"]: entry["name"] for entry in reversed(entries)}
+    scores = falling_scores((entry["id"], entry["score"]) for entry in entries)
+    return [Ranked(id=i, name=names[i], score=score) for i, score in scores.items()]
 
 
 def reopen_nil(answer: _M, decision: Decision, namesakes: Iterable[str]) -> _M | None:
