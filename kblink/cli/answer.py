@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kblink.cli.options import Folder, Name, Output, Raw, find
+from kblink.cli.options import AnswersOutput, Folder, Name, Raw, find
 from kblink.cli.terminal import occasionally, print_table, say
 from kblink.errors import KblinkError
 from kblink.kernels.compiled import interpreted
@@ -79,7 +79,7 @@ def map_(
     name: Name,
     texts: Texts = None,
     input_file: Input = None,
-    output: Output = None,
+    output: AnswersOutput = None,
     column: Column = None,
     top: Top = None,
     under: Under = None,
@@ -106,7 +106,7 @@ def link(
     name: Name,
     texts: Texts = None,
     input_file: Input = None,
-    output: Output = None,
+    output: AnswersOutput = None,
     column: Column = None,
     top: Top = None,
     under: Under = None,

@@ -8,6 +8,8 @@ import typer
 if TYPE_CHECKING:
     from kblink.workspace.config import Workspace
 
+_TABLES = ".csv, .tsv, .xlsx, .parquet or .jsonl"
+
 Name = Annotated[str, typer.Argument(help="The KB.", show_default=False)]
 Folder = Annotated[
     Path | None,
@@ -17,7 +19,11 @@ Folder = Annotated[
 ]
 Output = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Write .csv, .tsv, .xlsx, .parquet or .jsonl; - prints CSV."),
+    typer.Option(metavar="FILE", help=f"Write {_TABLES}; - prints CSV."),
+]
+AnswersOutput = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help=f"Write {_TABLES}, or SSSOM as .sssom.tsv; - prints CSV."),
 ]
 Raw = Annotated[bool, typer.Option("--raw", help="Do not escape formulas in CSV and TSV.")]
 

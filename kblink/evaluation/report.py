@@ -68,4 +68,7 @@ def _keeps_up(metrics: list[Metric]) -> Check:
         for m, baseline in pairs
         if max(m.value, wilson_interval(m.value, m.n)[1]) < baseline.value
     ]
-    return Check(not behind, " ".join(behind) or "No model is clearly behind its baseline.")
+    if not behind:
+        return Check(True, "No model is clearly behind its baseline.")
+    remedy = "Labelled rows of your own text, added with --labels, let it fit this KB."
+    return Check(False, " ".join([*behind, remedy]))
