@@ -69,15 +69,16 @@ def store_tokenizer(pretrained: Any, max_tokens: int, folder: Path) -> None:
 def convert(
     model: "SentenceTransformer", folder: Path, sample: Sequence[str], *, with_tokens: bool = False
 ) -> bool:
-    """Store the model in int8, if it is a BERT whose vectors of these texts barely change."""
+    """Store the model in int8, if it is BERT-shaped and its vectors of `sample` barely change."""
     from kblink.models.encoder.int8_graph import ARCHITECTURES, Dense, bert_graph
+    from kblink.models.encoder.mpnet import as_bert
 
     transformer, kinds = getattr(model[0], "auto_model", None), [type(m).__name__ for m in model]
     prompt = model.prompts.get(PROMPT)
     dense = [layer for layer, kind in zip(model, kinds, strict=True) if kind == "Dense"]
     if (
         transformer is None
-        or transformer.config.model_type not in ARCHITECTURES
+        or transformer.config.model_type not in (*ARCHITECTURES, "mpnet")
         or not re.fullmatch("Pooling(Dense)*(Normalize)?", "".join(kinds[1:]))
         or any(type(d.activation_function).__name__ != "Tanh" or not d.bias for d in dense)
         or (pooling := pooling_of(model)) not in ("mean", "cls")
@@ -90,6 +91,8 @@ def convert(
     head = [Dense(**arrays_of(layer.linear), has_tanh=True) for layer in dense]
     size = model.get_embedding_dimension() or 0
     weights, config = arrays_of(transformer), transformer.config
+    if config.model_type == "mpnet":
+        weights = as_bert(weights, transformer)
     graph = bert_graph(weights, config, pooling, size, head, with_tokens=with_tokens)
     if prompt:
         graph.metadata_props.add(key="prompt", value=prompt)

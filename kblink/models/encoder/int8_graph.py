@@ -14,6 +14,8 @@ from kblink.kernels.int8 import RUNTIME, WEIGHT_STEPS, ZERO, onnx_model
 from kblink.models.encoder.token_states import middle_layers
 
 ARCHITECTURES = ("bert", "roberta", "xlm-roberta")
+OFFSET_BIASES = "offset_biases"
+"""An optional weight: each head's bias for a key's offset from the query. 0 is in the middle."""
 
 
 class Dense(NamedTuple):
@@ -42,9 +44,10 @@ def bert_graph(
     graph = _GraphBuilder(weights, config.layer_norm_eps)
     first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
     layers = [graph.embeddings(first_position, for_pairs)]
+    biases = [graph.attention_bias()] if OFFSET_BIASES in weights else []
     for number in range(config.num_hidden_layers):
         name = f"encoder.layer.{number}"
-        layers.append(graph.layer(layers[-1], name, config.num_attention_heads))
+        layers.append(graph.layer(layers[-1], name, config.num_attention_heads, *biases))
     pooled = graph.pooled(layers[-1], pooling)
     for layer in head:
         pooled = graph.dense(pooled, layer)
@@ -80,11 +83,18 @@ class _GraphBuilder:
             found = self.op("Add", found, self.op("Gather", kinds - kinds[0], "kinds"))
         return self._layer_norm(self.op("Add", found, placed), "embeddings")
 
-    def layer(self, states: str, name: str, heads: int) -> str:
+    def attention_bias(self) -> str:
+        """What is added to the attention's scores, by head, query and key."""
+        biases, length = self._weights[OFFSET_BIASES], self.op("Shape", "ids", start=1)
+        keys = self.op("Range", np.int64(0), self.op("Squeeze", length), np.int64(1))
+        offsets = self.op("Sub", keys, self.op("Unsqueeze", keys, np.array([1])))
+        columns = self.op("Add", offsets, np.int64(biases.shape[1] // 2))
+        return self.op("Gather", biases[None], columns, axis=2)
+
+    def layer(self, states: str, name: str, heads: int, *bias: str) -> str:
         parts = [f"{name}.attention.self.{part}" for part in ("query", "key", "value")]
-        attended = self.op(
-            "Attention", *self._linear(states, *parts), q_num_heads=heads, kv_num_heads=heads
-        )
+        inputs = *self._linear(states, *parts), *bias
+        attended = self.op("Attention", *inputs, q_num_heads=heads, kv_num_heads=heads)
         states = self._residual(states, attended, f"{name}.attention.output")
         widened = self.op("Gelu", *self._linear(states, f"{name}.intermediate.dense"))
         return self._residual(states, widened, f"{name}.output")
