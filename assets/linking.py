@@ -60,7 +60,7 @@ def entity_context_vectors(step: Step) -> Summary:
     "mention_encodings",
     needs=("entities", "names", "mentions"),
     version=3,
-    settings=("encoder", "pooling"),
+    settings=("encoder", "encoder_size", "pooling"),
     files=encoder_folder,
     kinds=("pytorch",),
     uses_torch=True,

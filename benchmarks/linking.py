@@ -14,13 +14,14 @@ TASKS = ("nel_wikipedia", "kore50", "zh_senses", "wsd")
 # `default` comes first, so that its build starts from nothing. The others reuse what they can.
 VARIANTS = {
     "default": ("default", True, True),
+    "accurate": ("accurate", True, True),
     "fast": ("fast", True, True),
     "paper": ("paper", True, True),
     "paper −DC": ("paper", False, True),
     "paper −ECE": ("paper", True, False),
     "paper −DC −ECE": ("paper", False, False),
 }
-TIMED = {"default": 600, "fast": 3000}
+TIMED = {"default": 600, "accurate": 600, "fast": 3000}
 """The most texts that are timed."""
 _SHORT_TEXT = 40
 """The code points that a short text keeps on each side of its labelled mention."""

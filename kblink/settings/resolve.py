@@ -70,7 +70,7 @@ class Settings(Section):
     encoder: str = "auto"
     """A sentence-transformers name or folder. `auto` picks by the KB's language."""
     encoder_size: Literal["small", "large"] = "small"
-    """The size of the encoder that `auto` picks for `map`."""
+    """The size of the encoder that `auto` picks."""
     pooling: Literal["auto", "mean", "cls", "max", "lasttoken"] = "auto"
     """How the encoder pools its tokens. `auto` is the model's own, or mean for a plain BERT."""
     retrofit: float = Field(0.5, ge=0, le=1)

@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+import transformers
 
 from kblink import KblinkError
+from kblink.models.encoder.int8 import Int8Encoder, convert
 from kblink.models.encoder.pretrained import (
     CROSS_LINGUAL,
     ENGLISH,
@@ -21,6 +23,7 @@ from kblink.models.encoder.pretrained import (
     load_encoder,
 )
 from kblink.models.encoder.stored import open_encoder, store_encoder
+from kblink.models.encoder.token_states import token_states
 
 
 def test_the_default_profile_matches_meanings(copied):
@@ -100,6 +103,20 @@ def test_int8_agrees_with_torch_and_does_not_depend_on_its_batch(tmp_path, pooli
         assert (one != other).any() == is_read
 
 
+def test_mpnet_keeps_its_bias_for_near_and_far_tokens_in_int8(tmp_path):
+    torch.manual_seed(0)
+    shape = {"hidden_size": 48, "intermediate_size": 96, "initializer_range": 0.1}
+    mpnet = transformers.MPNetModel(transformers.MPNetConfig(num_hidden_layers=2, **shape))
+    torch.nn.init.normal_(mpnet.encoder.relative_attention_bias.weight, std=4)
+    mpnet.save_pretrained(tmp_path / "mpnet")
+    transformers.AutoTokenizer.from_pretrained(ENGLISH).save_pretrained(tmp_path / "mpnet")
+    model = load_encoder(str(tmp_path / "mpnet"))
+    exact = dict(token_states(model, TEXTS))
+    assert convert(model, tmp_path / "int8", NAMES, with_tokens=True)
+    for row, states in Int8Encoder(tmp_path / "int8", 1).token_states(TEXTS):
+        assert states.last == pytest.approx(exact[row].last, abs=0.15)
+
+
 @pytest.mark.parametrize("unusual", ["pooling", "activation"])
 def test_an_encoder_that_int8_would_change_stays_in_torch(tmp_path, unusual):
     model = load_encoder(ENGLISH)
@@ -135,3 +152,9 @@ def test_the_encoder_follows_the_language(setting, tags, names, chosen):
     assert choose_encoder(setting, tags, names) == chosen
     across = choose_encoder(setting, tags, names, is_cross_lingual=True)
     assert across == (CROSS_LINGUAL if setting == "auto" else setting)
+
+
+def test_the_large_english_encoder_is_wider_for_link_than_for_map():
+    large = partial(choose_encoder, "auto", ["en"], ["Fever"], is_large=True)
+    assert large().endswith("/all-MiniLM-L12-v2")
+    assert large(for_link=True).endswith("/all-mpnet-base-v2")

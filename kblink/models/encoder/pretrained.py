@@ -24,6 +24,8 @@ _LARGER = {
     ENGLISH: "sentence-transformers/all-MiniLM-L12-v2",
     MULTILINGUAL: "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
 }
+_LARGER_FOR_LINK = _LARGER | {ENGLISH: "sentence-transformers/all-mpnet-base-v2"}
+"""`link` does not train its encoder, and so can afford a wider one."""
 
 PROMPT = "kblink"
 """The entry that `load_pretrained` adds to the `prompts` of a model that has a default prompt or
@@ -41,6 +43,7 @@ def choose_encoder(
     *,
     is_cross_lingual: bool = False,
     is_large: bool = False,
+    for_link: bool = False,
 ) -> str:
     """The encoder's name. `auto` chooses by the languages, and by the names' letters."""
     if setting != "auto":
@@ -48,7 +51,7 @@ def choose_encoder(
     if is_cross_lingual:
         return CROSS_LINGUAL
     small = ENGLISH if is_english(languages, names) else MULTILINGUAL
-    return _LARGER[small] if is_large else small
+    return (_LARGER_FOR_LINK if for_link else _LARGER)[small] if is_large else small
 
 
 def is_english(languages: Sequence[str], names: Sequence[str]) -> bool:

@@ -35,7 +35,8 @@ def build_mention_encodings(step: Step) -> Summary:
     kb_names = read_parquet(step.inputs["entities"] / "names.parquet")
     setting = str(step.files[0]) if step.files else step.settings.encoder
     languages = Vocabulary.load(step.inputs["entities"]).languages
-    name = choose_encoder(setting, languages.tags, kb_names["text"].to_list())
+    names, is_large = kb_names["text"].to_list(), step.settings.encoder_size == "large"
+    name = choose_encoder(setting, languages.tags, names, is_large=is_large, for_link=True)
     model = load_pretrained(name, step.settings.pooling, step.device)
     sample = data.entity_texts[:: max(1, len(data.entity_texts) // _SAMPLE_TEXTS)]
     in_int8 = MentionEncoder.store(model, step.output, sample)
