@@ -104,11 +104,12 @@ def _layout(head: list[str], suffix: str, expect: Sequence[str]) -> _Layout | No
     def score(layout: _Layout) -> tuple[int, ...]:
         header, sizes = layout.header.cells, list(map(len, layout.body))
         fitting, split = sizes.count(len(header)), len(header) > 1
-        # Decimal commas split every row too, but not the header, which comes before them.
-        splits_all = bool(sizes) and min(sizes) > 1 and max(sizes) <= len(header)
-        earliness = -layout.header.line * splits_all
+        # Decimal commas split most rows too, but not the header, which comes before them.
+        within = sum(len(row) > 1 and not filled(row[len(header) :]) for row in layout.body)
+        splits_most = bool(sizes) and sizes[0] > 1 and 2 * within >= len(sizes)
+        earliness = -layout.header.line * splits_most
         mostly_fits = split and 2 * fitting >= len(sizes)
-        return required(header, expect), splits_all, earliness, mostly_fits, split, fitting
+        return required(header, expect), splits_most, earliness, mostly_fits, split, fitting
 
     return max(layouts, key=score, default=None)
 

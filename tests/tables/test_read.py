@@ -309,3 +309,20 @@ def test_decimal_commas_do_not_outvote_semicolons_whose_rows_are_short(tmp_path,
         ("Arden", "3,50"),
         ("Zürwick", "9,50"),
     ]
+
+
+@pytest.mark.parametrize("flaw", ["a separator too many", "one in each row", "a footer"])
+@pytest.mark.parametrize(
+    ("suffix", "separator", "inner"), [("tsv", "\t", ","), ("csv", *",;"), ("csv", *";,")]
+)
+def test_a_ragged_row_does_not_make_a_mark_inside_cells_the_separator(
+    tmp_path, suffix, separator, inner, flaw
+):
+    lines = ["nr|town|codes", "1|Tamby|4~5", "2|Arden|3~5", "3|Hull|9~5"]
+    for at in {"a separator too many": [2], "one in each row": [1, 2, 3]}.get(flaw, []):
+        lines[at] += "|"
+    text = "\n".join(lines + ["Exported~ 2024"] * (flaw == "a footer"))
+    (path := tmp_path / f"towns.{suffix}").write_text(
+        text.replace("|", separator).replace("~", inner)
+    )
+    assert read_table(path, expect=["text"])["town"].to_list()[:3] == ["Tamby", "Arden", "Hull"]
