@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from kblink.index.hashing import hashed
 from kblink.index.vectors import unit
 from kblink.kb.entities import Entities
 from kblink.models.graph.retrofitting import adjacency
@@ -36,9 +37,10 @@ def folded_in(old: Space, entities: Entities, features: pl.DataFrame, changed: n
     normal = seen.T @ seen + _RIDGE * np.eye(seen.shape[1])
     weights = np.linalg.solve(normal, seen.T @ vectors[unchanged])
     vectors[changed] = predictors(np.flatnonzero(changed)) @ weights
-    unplaced = np.flatnonzero(~vectors.any(axis=1))
-    scattered = np.random.default_rng(0).normal(size=(len(unplaced), vectors.shape[1]))
-    vectors[unplaced] = unit(scattered) * np.linalg.norm(old.entity_vectors, axis=1).mean()
+    length = np.linalg.norm(old.entity_vectors, axis=1).mean()
+    for entity in np.flatnonzero(~vectors.any(axis=1)):
+        random = np.random.default_rng(abs(hashed(entities.ids[entity])))
+        vectors[entity] = unit(random.normal(size=vectors.shape[1])) * length
     new = np.flatnonzero(~anchors.any(axis=1))
     owners = tfidf.T.tocsr()[new].sign()
     anchors[new] = owners @ vectors / owners.sum(axis=1)[:, None]
