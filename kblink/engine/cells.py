@@ -13,7 +13,7 @@ from kblink.results import Assertion
 from kblink.text.assertion import AssertionReader
 from kblink.text.cell_words import cell_words
 from kblink.text.cells import Cell, Kind
-from kblink.text.markup import without_tags
+from kblink.text.markup import with_tags_blanked
 from kblink.text.normal_forms import same_text
 from kblink.text.spans import Span
 
@@ -103,7 +103,7 @@ class CellReader:
         return any(all(f" {cue} " not in f" {same_text(name)} " for name in names) for cue in cues)
 
     def _cell(self, text: str) -> Cell:
-        text = without_tags(text[: len(text) - len(text.lstrip()) + _LONGEST_CELL])
+        text = with_tags_blanked(text[: len(text) - len(text.lstrip()) + _LONGEST_CELL])
         return Cell(text, self._assertions().cues(text), cell_words())
 
 

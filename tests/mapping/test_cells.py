@@ -188,6 +188,7 @@ def test_any_cell_has_consistent_parts_whatever_the_ranking_length(kb, pieces, g
     ("text", "said"),
     [
         ("<b>Cough</b>", [("Cough", "affirmed", "Cough")]),
+        ("<h2><mark>Co</mark>ugh</h2>", [("Cough", "affirmed", "Co</mark>ugh")]),
         ('<P class="x">Short <i>toe</i></P><br/>', [("Short toe", "affirmed", "Short <i>toe")]),
         (
             "<p>no <b>fever</b>, cough</p>",
