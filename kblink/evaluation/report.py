@@ -70,5 +70,5 @@ def _keeps_up(metrics: list[Metric]) -> Check:
     ]
     if not behind:
         return Check(True, "No model is clearly behind its baseline.")
-    remedy = "Labelled rows of your own text, added with --labels, let it fit this KB."
+    remedy = "More labelled rows of your own text (--labels) would help the model to fit this KB."
     return Check(False, " ".join([*behind, remedy]))

@@ -165,7 +165,7 @@ class Queue:
         return subject_key(subject_of(unplaced))[0]
 
     def _probability_right(self, items: np.ndarray) -> np.ndarray:
-        """How likely each suggestion is to be right. Having none is right for a placeholder."""
+        """How likely each suggestion is to be right. A placeholder rightly has no suggestion."""
         chance = self.feedback.probability[items] if self.feedback else self.confidence[items]
         return np.where(self.entity[items] == NIL, self._is_placeholder[items], chance)
 
@@ -257,7 +257,8 @@ class Queue:
 
     @cached_property
     def _is_placeholder(self) -> np.ndarray:
-        return self.table["match_evidence"].str.starts_with(PLACEHOLDER.evidence[0]).to_numpy()
+        evidence = self.table["match_evidence"].fill_null("")
+        return evidence.str.starts_with(PLACEHOLDER.evidence[0]).to_numpy()
 
     @cached_property
     def _learns(self) -> np.ndarray:

@@ -74,7 +74,7 @@ class Settings(Section):
     pooling: Literal["auto", "mean", "cls", "max", "lasttoken"] = "auto"
     """How the encoder pools its tokens. `auto` is the model's own, or mean for a plain BERT."""
     retrofit: float = Field(0.5, ge=0, le=1)
-    """How far an entity's vector is drawn towards its neighbours' in the KB. 0 is skip-gram's."""
+    """How far an entity's vector is drawn towards its neighbours' in the KB. 0 turns it off."""
     hub_discount: float = Field(0.5, ge=0, le=1)
     """How far MS-LSTM's ranking discounts entities that lie near many texts. 0 is plain cosine."""
     carry_over: float = Field(0.05, ge=0, le=0.5)

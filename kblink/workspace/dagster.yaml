@@ -1,8 +1,8 @@
 telemetry:
   enabled: false
 
-# Training steps share the `gpu` pool. Two run at a time, and take turns on a single GPU. With more
-# GPUs, raise the limit to their number.
+# Training steps share the `gpu` pool. Two run at a time, and take turns on a single GPU. For more
+# GPUs, over several builds or Celery workers, raise the limit to their number.
 concurrency:
   pools:
     granularity: op

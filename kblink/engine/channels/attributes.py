@@ -47,7 +47,7 @@ class _RowValues(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    said: dict[str, list[_RowValues]]
+    row_values: dict[str, list[_RowValues]]
     words: Weighted
     phrases: Sequence[Span]
 
@@ -85,19 +85,19 @@ class Attributes(Channel):
 
     def prepare(self, phrases: Sequence[Span]) -> Prepared:
         rows = [(dict(phrase.attributes), phrase.expanded) for phrase in phrases]
-        said = {
+        row_values = {
             name: [
                 _RowValues(each.read(row.get(name, "")), each.found_in(text)) for row, text in rows
             ]
             for name, each in self._attributes.items()
         }
-        return Prepared(said, self.index.shared(WordIndex).read(texts_of(phrases)), phrases)
+        return Prepared(row_values, self.index.shared(WordIndex).read(texts_of(phrases)), phrases)
 
     def retrieve(self, prepared: Prepared, k: int) -> Iterator[Retrieved]:
         """Of the entities that have a row's value, those that share most words with its text."""
         documents = word_matrix(self.index, "entity_tfidf")
         for name, attribute in self._attributes.items():
-            for at, (given, in_text) in enumerate(prepared.said[name]):
+            for at, (given, in_text) in enumerate(prepared.row_values[name]):
                 most = np.inf if given and name in self._required else _MOST_SEARCHED
                 values = given or [value for value in in_text if value.key]
                 groups = [attribute.entities.get(value, []) for value in values]
@@ -113,7 +113,9 @@ class Attributes(Channel):
         both = list(zip(pairs.phrase.tolist(), pairs.entity.tolist(), strict=True))
         features = {name: np.zeros(len(pairs)) for name in (SUPPORT, CONFLICT, EXCLUDED, _SHARED)}
         for name, attribute in self._attributes.items():
-            rows = [_compared(attribute, prepared.said[name][at], entity) for at, entity in both]
+            rows = [
+                _compared(attribute, prepared.row_values[name][at], entity) for at, entity in both
+            ]
             table = np.array(rows, dtype=float).reshape(-1, len(_COMPARISONS))
             features |= dict(zip(attribute_features({name: attribute.kind}), table.T, strict=True))
             equal, alike, differs, in_text, other_in_text = table.T
@@ -155,8 +157,8 @@ class Attributes(Channel):
         for at, (phrase, entity) in enumerate(zip(pairs.phrase, pairs.entity, strict=True)):
             row = dict(prepared.phrases[phrase].attributes)
             for name, attribute in self._attributes.items():
-                said = prepared.said[name][phrase]
-                equal, alike, differs, in_text, _ = _compared(attribute, said, entity)
+                row_values = prepared.row_values[name][phrase]
+                equal, alike, differs, in_text, _ = _compared(attribute, row_values, entity)
                 own = "|".join(value.written for value in attribute.of_entity.get(entity, ()))
                 if equal:
                     yield at, f'{name} agrees ("{own}")'
@@ -167,17 +169,23 @@ class Attributes(Channel):
                     yield at, f'its {name} "{own}" is in the text'
 
 
-def _compared(attribute: AttributeIndex, said: _RowValues, entity: int) -> tuple[float, ...]:
+def _compared(attribute: AttributeIndex, row_values: _RowValues, entity: int) -> tuple[float, ...]:
     """The `_COMPARISONS` of a row with an entity. A value that either lacks is no evidence."""
-    if not (own := attribute.of_entity.get(entity)) or not any(said):
+    if not (own := attribute.of_entity.get(entity)) or not any(row_values):
         return 0.0, 0.0, 0.0, 0.0, 0.0
     # A bare number in a text is seldom this attribute's.
-    found = [value for value in own if value in said.in_text]
+    found = [value for value in own if value in row_values.in_text]
     in_text = max([(1 + attribute.rarity(v)) / (2 if v.key else 8) for v in found], default=0.0)
-    if not said.given:
-        return 0.0, 0.0, 0.0, in_text, not in_text and any(value.key for value in said.in_text)
+    if not row_values.given:
+        return (
+            0.0,
+            0.0,
+            0.0,
+            in_text,
+            not in_text and any(value.key for value in row_values.in_text),
+        )
     alike, at = max(
-        (attribute.likeness(v, own[at]), at) for v in said.given for at in range(len(own))
+        (attribute.likeness(v, own[at]), at) for v in row_values.given for at in range(len(own))
     )
     equal = (1 + attribute.rarity(own[at])) / 2 if alike == 1 else 0.0
     return equal, alike, 1 - alike, in_text * (not equal), 0.0

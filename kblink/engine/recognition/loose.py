@@ -65,15 +65,15 @@ class LooseMatcher:
         return [(root(word), kind, 1.0), *others * (kind == MatchKind.OWN)]
 
     def _matches(self, document: Document, sentence: Sentence) -> list[Proposal]:
-        sources: dict[str, list[_WordMatch]] = defaultdict(list)
+        matches: dict[str, list[_WordMatch]] = defaultdict(list)
         for at in (*sentence.words, *sentence.heading):
             for each, kind, strength in self._readings(document.words[at].normal):
-                sources[each].append(_WordMatch(at, kind, strength))
-        present = set(sources)
+                matches[each].append(_WordMatch(at, kind, strength))
+        present = set(matches)
         found: dict[tuple[frozenset[int], tuple[str, ...]], Proposal] = {}
-        for key in sources:
+        for key in matches:
             for name in [name for name in self._roots.names(key) if name.roots <= present]:
-                options = [sources[root(word)] for word in name.words]
+                options = [matches[root(word)] for word in name.words]
                 for chosen in _alignments(options, sentence):
                     if proposal := _proposal(name, chosen, document, sentence):
                         same = found.setdefault((proposal.words, name.words), proposal)
@@ -82,18 +82,18 @@ class LooseMatcher:
 
 
 def _alignments(options: list[list[_WordMatch]], sentence: Sentence) -> list[list[_WordMatch]]:
-    """A source for each of a name's words: those nearest to each source of the scarcest."""
+    """A match for each of a name's words: those nearest to each match of the scarcest."""
     if all(len(each) == 1 for each in options):
         return [[each[0] for each in options]]
     inside = [each for each in options if each[-1].word in sentence.words] or options
     anchors = min(inside, key=len)
 
-    def nearest(sources: list[_WordMatch], anchor: int) -> _WordMatch:
-        def cost(source: _WordMatch) -> float:
-            away = abs(source.word - anchor) if source.word in sentence.words else _HEADING_COST
-            return away + _SUBSTITUTE_COST * (source.kind == MatchKind.SUBSTITUTE) + 99 * (not away)
+    def nearest(matches: list[_WordMatch], anchor: int) -> _WordMatch:
+        def cost(match: _WordMatch) -> float:
+            away = abs(match.word - anchor) if match.word in sentence.words else _HEADING_COST
+            return away + _SUBSTITUTE_COST * (match.kind == MatchKind.SUBSTITUTE) + 99 * (not away)
 
-        return min(sources, key=cost)
+        return min(matches, key=cost)
 
     return [
         [anchor if each is anchors else nearest(each, anchor.word) for each in options]
@@ -105,9 +105,9 @@ def _proposal(
     name: Name, chosen: list[_WordMatch], document: Document, sentence: Sentence
 ) -> Proposal | None:
     """The proposal of a name by these words, unless they are too far from it or each other."""
-    order = [source.word for source in chosen if source.word in sentence.words]
-    substitutes = [source.strength for source in chosen if source.kind == MatchKind.SUBSTITUTE]
-    if not order or len({source.word for source in chosen}) < len(chosen):
+    order = [match.word for match in chosen if match.word in sentence.words]
+    substitutes = [match.strength for match in chosen if match.kind == MatchKind.SUBSTITUTE]
+    if not order or len({match.word for match in chosen}) < len(chosen):
         return None
     first, last, words = min(order), max(order), document.words
     skipped = last - first + 1 - len(order)
@@ -117,13 +117,13 @@ def _proposal(
     if gaps.count(Gap.COMMA) > _MOST_COMMAS:
         return None
     derived = sum(
-        source.kind == MatchKind.OWN and singular(words[source.word].normal) != word
-        for source, word in zip(chosen, name.words, strict=True)
+        match.kind == MatchKind.OWN and singular(words[match.word].normal) != word
+        for match, word in zip(chosen, name.words, strict=True)
     )
     features = {
         "loose": 1.0,
         "derived": derived / len(chosen),
-        "misspelt": sum(source.kind == MatchKind.MISSPELT for source in chosen),
+        "misspelt": sum(match.kind == MatchKind.MISSPELT for match in chosen),
         "substituted": len(substitutes) / len(chosen),
         "substitute_weakness": -sum(map(log, substitutes)),
         "omitted": float(name.omitted > 0),

@@ -15,7 +15,7 @@ from kblink.models.encoder.token_states import middle_layers
 
 ARCHITECTURES = ("bert", "roberta", "xlm-roberta")
 OFFSET_BIASES = "offset_biases"
-"""An optional weight: each head's bias for a key's offset from the query. 0 is in the middle."""
+"""Optional: each head's bias by a key's offset from the query. Offset 0 is the middle column."""
 
 
 class Dense(NamedTuple):

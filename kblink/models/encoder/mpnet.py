@@ -19,8 +19,8 @@ def as_bert(weights: dict[str, np.ndarray], mpnet: Any) -> dict[str, np.ndarray]
     """The weights of an `MPNetModel`, as `bert_graph` takes them."""
     import torch
 
-    for own, berts in _NAMES.items():
-        weights = {name.replace(own, berts): values for name, values in weights.items()}
+    for own, in_bert in _NAMES.items():
+        weights = {name.replace(own, in_bert): values for name, values in weights.items()}
     longest, size = weights["embeddings.position_embeddings.weight"].shape
     buckets = mpnet.encoder.relative_position_bucket(torch.arange(-longest, longest + 1)).numpy()
     return weights | {

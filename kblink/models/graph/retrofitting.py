@@ -18,7 +18,7 @@ def adjacency(entities: Entities) -> sparse.csr_array:
 def retrofitted(vectors: np.ndarray, edges: sparse.csr_array, weight: float) -> np.ndarray:
     """Each vector turned towards its neighbours' mean direction. It keeps its length.
 
-    Skip-gram ties an entity to its own few words, and a new text often uses its relatives'.
+    Skip-gram ties an entity to its own few words, but people also use the words of its neighbours.
     """
     directions = unit(vectors)
     directions += weight * unit(edges @ directions)
