@@ -14,7 +14,7 @@ def _keys(*names: str) -> tuple[str, ...]:
 @step(
     "mentions",
     needs=(*_TABLES, "labels", "dev_labels", "index"),
-    version=2,
+    version=3,
     settings=(
         *_keys("synonyms", "labelled_names", "word2vec", "dimensions", "max_mentions"),
         "seed",

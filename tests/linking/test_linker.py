@@ -306,3 +306,16 @@ def test_a_candidate_may_be_spelt_as_in_an_iri(build):
     link = one(build(RETIRED), at("hot", "hot", candidates=("X_1",)))
     assert link.match_id == "X:1"
     assert "candidate X" not in link.match_evidence
+
+
+def test_a_function_word_that_few_descriptions_have_chooses_no_namesake(build):
+    kb = [{"id": f"n{n}", "name": f"thing{n}", "description": f"kind{n} stuff"} for n in range(40)]
+    for kind, said in (("cat", "hunts in the forest"), ("car", "maker, sells saloons")):
+        kb.append({"id": kind, "name": "Jaguar", "types": [kind], "description": said})
+    built = build(kb)
+    with_the, with_a = (
+        one(built, Query(f"Jaguar by {word} garage", None, 0, 6)) for word in ("the", "a")
+    )
+    scores = [{e["id"]: e["score"] for e in link.match_ranking} for link in (with_the, with_a)]
+    assert scores[0] == pytest.approx(scores[1], abs=0.05)
+    assert '"the"' not in with_the.match_evidence

@@ -1,7 +1,7 @@
 """The KB as K-NED reads it: each entity's words, word vectors, and links between entities."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -31,6 +31,8 @@ _LONGEST_TEXT = 2000
 _NAME_WORDS = 8
 _ENTITY_WORDS = 128
 _MOST_LINKS = 200
+_ENOUGH_TEXTS = 1000
+"""With fewer, function words are ignored: even "the" may be rare by chance."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Corpus(Arrays):
 
     word_vectors: np.ndarray
     idf: np.ndarray
-    """By word. It is 0 for padding, punctuation and unknown words."""
+    """By word. It is 0 for padding, punctuation, and unknown or ignored words."""
     entity_words: np.ndarray
     name_words: np.ndarray
     qualified: np.ndarray
@@ -118,10 +120,12 @@ def word2vec(
 
 
 def inverse_document_frequencies(
-    sentences: Sequence[Sequence[str]], vocabulary: list[str]
+    sentences: Sequence[Sequence[str]], vocabulary: list[str], ignored: Collection[str]
 ) -> np.ndarray:
     counts = Counter(chain.from_iterable(map(set, sentences)))
-    documents = np.array([counts[word] if word[:1].isalnum() else np.inf for word in vocabulary])
+    documents = np.array(
+        [counts[w] if w[:1].isalnum() and w not in ignored else np.inf for w in vocabulary]
+    )
     return np.log(np.maximum(1, (len(sentences) + 1) / documents)).astype(np.float32)
 
 
@@ -130,13 +134,16 @@ def build_corpus(
     sentences: Sequence[Sequence[str]],
     named: Sequence[Sequence[int]],
     labelled: np.ndarray,
+    function_words: Collection[str],
     settings: Settings,
 ) -> tuple[list[str], Corpus]:
     """The vocabulary and the corpus. `sentences` are each entity's text, then any others."""
     counts = Counter(chain.from_iterable(sentences))
     vocabulary = ["<padding>", "<unknown>", *(word for word, _ in counts.most_common(_MOST_WORDS))]
     number = {word: number for number, word in enumerate(vocabulary)}
-    idf, size = inverse_document_frequencies(sentences, vocabulary), settings.linking.dimensions
+    ignored = function_words if len(sentences) < _ENOUGH_TEXTS else ()
+    idf = inverse_document_frequencies(sentences, vocabulary, ignored)
+    size = settings.linking.dimensions
     if settings.linking.word2vec:
         word_vectors = word2vec(sentences, vocabulary, size, settings.seed)
     else:
