@@ -23,6 +23,7 @@ _BUILT_IN = ("owl", "rdf", "rdfs", "semapv", "skos", "sssom")
 _LOCAL = r"[A-Za-z0-9_.~%-]+"
 _CURIE = re.compile(rf"([A-Za-z][A-Za-z0-9_.-]*):({_LOCAL})")
 _IRI = re.compile(rf"(https?://[A-Za-z0-9_.~%/:-]+[/#])({_LOCAL})")
+_BY_A_REVIEWER = pl.col("match_evidence").str.starts_with(DECIDED_BY)
 
 
 def write_sssom(path: Path, answers: pl.DataFrame, *, kb: str, escape: bool = False) -> int:
@@ -36,9 +37,7 @@ def write_sssom(path: Path, answers: pl.DataFrame, *, kb: str, escape: bool = Fa
     answered = _concepts(answered).unique(mapping, keep="first", maintain_order=True)
     ids = answered["match_id"].unique(maintain_order=True).to_list()
     curies, prefixes = _curies(ids, f"{OWN_NAMESPACE}{quote(kb, safe='')}:")
-    is_decided = (pl.col("match_status") == "accept") & pl.col("match_evidence").str.starts_with(
-        DECIDED_BY
-    )
+    is_decided = (pl.col("match_status") == "accept") & _BY_A_REVIEWER
     said = pl.col("match_assertion").replace("affirmed", None)
     status = pl.concat_str("match_status", said, separator=", ", ignore_nulls=True)
     table = answered.select(
@@ -75,9 +74,16 @@ def _concepts(answers: pl.DataFrame) -> pl.DataFrame:
     if "match_parts" in answers.columns:
         fields = ("id", "name", "confidence", "assertion")
         part = pl.col("match_parts").struct
+        # The model's evidence is about the part that leads.
+        evidence = (
+            pl.when(part["id"] != pl.col("match_id"), ~_BY_A_REVIEWER)
+            .then(pl.format("one of the text's {} concepts", "parts"))
+            .otherwise("match_evidence")
+        )
         answers = (
             answers.with_columns(parts=pl.col("match_parts").list.len())
             .explode("match_parts", empty_as_null=True)
+            .with_columns(match_evidence=evidence)
             .with_columns(pl.coalesce(part[f], f"match_{f}").alias(f"match_{f}") for f in fields)
         )
         is_one_of_several = pl.col("parts") > 1

@@ -40,6 +40,16 @@ def test_each_output_carries_the_parts(copied):
     assert {"fever", "AIL:40", "negated"} < set(printed[2].split())
 
 
+def test_sssom_gives_no_part_the_evidence_of_another(built, tmp_path):
+    built.run("map", "ail", "fever, insomnia", "--output", path := tmp_path / "out.sssom.tsv")
+    table = pl.read_csv(path, separator="\t", comment_prefix="#")
+    other, (leading, comment) = sorted(
+        table["object_label", "comment"].rows(), key=lambda r: len(r[1])
+    )
+    assert comment.startswith(f'review: read as "{leading.lower()}"')
+    assert other[1] == "review: one of the text's 2 concepts"
+
+
 def test_sssom_states_only_one_affirmed_concept_as_an_exact_match(built, tmp_path):
     def mappings(*arguments):
         built.run(*arguments, "--output", path := tmp_path / "out.sssom.tsv")
