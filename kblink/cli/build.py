@@ -118,9 +118,10 @@ def _summarise(workspace: "Workspace", kb: str) -> None:
             table = shown.with_columns(pl.col("value").cast(pl.Decimal(4, 3), strict=False))
             table = table.pivot("metric", values="value")
             print_table(table.columns, table.rows())
-    if "mapper" in outputs:
-        basis = Output.load(outputs["mapper"]).summary.facts["calibrated on"]
-        hint = "" if settings.dev else " Labelled rows, added with --dev, do it best."
-        say(f"`map` is calibrated on {basis}.{hint}")
+    for task, model in (("map", "mapper"), ("link", "k_ned")):
+        if model in outputs:
+            basis = Output.load(outputs[model]).summary.facts["calibrated on"]
+            hint = "" if settings.dev else " Labelled rows, added with --dev, do it best."
+            say(f"`{task}` is calibrated on {basis}.{hint}")
     page = escaped(str(store.folder / REPORT_PAGE))
     print(f"Release {live.release_id} of {kb} is live. Report: {page}")
