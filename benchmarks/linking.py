@@ -84,12 +84,15 @@ def print_accuracy(results: dict[str, dict[str, Any]]) -> None:
         row("`accept` coverage", "default", "k-ned/accept coverage"),
     ]
     harness.print_markdown(["", *results], rows)
-    costs = [harness.Cost(**result["default"]["cost"]) for result in results.values()]
     rows = [
-        ["CPU minutes", *(f"{cost.cpu_seconds / 60:.1f}" for cost in costs)],
-        ["peak GB", *(f"{cost.peak_gb:.1f}" for cost in costs)],
+        [variant, *(_cost(**result[variant]["cost"]) for result in results.values())]
+        for variant in ("default", "accurate")
     ]
-    harness.print_markdown(["Build, `default`", *results], rows)
+    harness.print_markdown(["CPU minutes, and peak GB", *results], rows)
+
+
+def _cost(cpu_seconds: float, peak_gb: float, **_: float) -> str:
+    return f"{cpu_seconds / 60:.1f}, {peak_gb:.1f}"
 
 
 def print_speed(results: dict[str, dict[str, Any]]) -> None:
