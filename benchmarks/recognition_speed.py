@@ -3,6 +3,7 @@
 Run nothing else meanwhile. `--peers` is as for `benchmarks.recognition`.
 """
 
+import statistics
 import time
 import tracemalloc
 from functools import partial
@@ -17,6 +18,7 @@ from benchmarks.recognition import KB, PEER, PROFILES
 
 _FILES = [("hpo_articles", "dev"), ("hpo_exams", "train"), ("ncbi_abstracts", "train")]
 _USUAL_LENGTH = 9_500
+_RUNS = 3
 
 
 def corpus(data: Path) -> list[str]:
@@ -26,14 +28,13 @@ def corpus(data: Path) -> list[str]:
 
 
 def command(workspace: Path, texts: list[str]) -> dict[str, float]:
-    """The whole command's time, and that of one text alone, which is its time to start."""
+    """The whole command's median time, and that for a few texts, which is its time to start."""
     seconds = {}
     for name, some in (("start", texts[:20]), ("whole", texts)):
         pl.DataFrame({"text": some}).write_parquet(file := workspace / "texts.parquet")
-        output = workspace / "links.parquet"
-        seconds[name] = harness.kblink(
-            workspace, "link", KB, "--input", file, "--output", output
-        ).seconds
+        arguments = "link", KB, "--input", file, "--output", workspace / "links.parquet"
+        runs = [harness.kblink(workspace, *arguments).seconds for _ in range(_RUNS)]
+        seconds[name] = statistics.median(runs)
     return seconds | {"characters": sum(map(len, texts))}
 
 
@@ -91,8 +92,11 @@ def main() -> None:
         texts = corpus(options.data)
         ask = partial(recognition.run_peer, options.peers, folder / "hpo-fast", options.data)
         ask(texts[:1])  # It makes its index.
-        started, seconds = time.monotonic(), ask(texts)["seconds"]
-        whole, characters = time.monotonic() - started, sum(map(len, texts))
+        runs = []
+        for _ in range(_RUNS):
+            started, seconds = time.monotonic(), ask(texts)["seconds"]
+            runs.append((time.monotonic() - started, seconds))
+        (whole, seconds), characters = statistics.median_low(runs), sum(map(len, texts))
         rates = characters / whole, characters / seconds
         rows.append(
             [PEER, *(f"{rate:,.0f}" for rate in rates), f"{whole - seconds:.1f} s", "–", "–"]
