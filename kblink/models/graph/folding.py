@@ -40,7 +40,7 @@ def folded_in(old: Space, entities: Entities, features: pl.DataFrame, changed: n
     length = np.linalg.norm(old.entity_vectors, axis=1).mean()
     for entity in np.flatnonzero(~vectors.any(axis=1)):
         random = np.random.default_rng(abs(hashed(entities.ids[entity])))
-        vectors[entity] = unit(random.normal(size=vectors.shape[1])) * length
+        vectors[entity] = unit(random.normal(size=(vectors.shape[1],))) * length
     new = np.flatnonzero(~anchors.any(axis=1))
     owners = tfidf.T.tocsr()[new].sign()
     anchors[new] = owners @ vectors / owners.sum(axis=1)[:, None]
