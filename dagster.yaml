@@ -1,11 +1,12 @@
 telemetry:
   enabled: false
 
-# Training steps share the `gpu` pool, and run one at a time. Raise the limit to your GPUs' number.
+# Training steps share the `gpu` pool. Two run at a time, and take turns on a single GPU. For more
+# GPUs, over several builds or Celery workers, raise the limit to their number.
 concurrency:
   pools:
     granularity: op
-    default_limit: 1
+    default_limit: 2
 
 # Steps report through Dagster's event log; capturing their terminal too costs two processes each.
 compute_logs:
