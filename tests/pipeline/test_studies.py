@@ -206,7 +206,9 @@ def test_the_gpu_benchmark_has_the_replications_settings():
 
 def test_batched_vectors_classify_cora_as_well_as_gensims(shared_data, tmp_path):
     cora, written = shared_data / "tasks" / "cora", {"sources": ["cora"], "walks.lambda": 0.5}
-    settings = resolve(written | {"features.compounds": False, "skipgram.negative": 2})
+    settings = resolve(
+        written | {"features.compounds": False, "skipgram.negative": 2, "retrofit": 0}
+    )
     kb = ingest([cora / "kb.jsonl.gz"], settings).kb
     kb.save(tmp_path)
     tfidf(kb.descriptions, settings.features).write_parquet(tmp_path / "text_features.parquet")
