@@ -19,10 +19,8 @@ from kblink.models.k_ned.training_set import (
     Supervision,
     choose_training_set,
 )
-from kblink.text.language import word_list
-from kblink.text.tokens import FUNCTION_LEMMAS, tokenise
+from kblink.text.tokens import tokenise
 from kblink.workspace.step import Check, Step, Summary
-from kblink.workspace.vocabulary import Vocabulary
 
 _LEAST_RECALL = 0.8
 
@@ -81,9 +79,7 @@ def _write_corpus(
 
     step.progress("learning word vectors")
     counts = np.bincount([e for group in labelled for e in group], minlength=len(entities))
-    tags = tuple(Vocabulary.load(step.inputs["entities"]).languages.tags)
-    common = FUNCTION_LEMMAS | word_list("stop_words", tags)
-    vocabulary, corpus = build_corpus(entities, sentences, named, counts, common, step.settings)
+    vocabulary, corpus = build_corpus(entities, sentences, named, counts, step.settings)
     pl.DataFrame({"word": vocabulary}).write_parquet(step.output / "vocabulary.parquet")
     corpus.save(step.output / "corpus.safetensors")
 

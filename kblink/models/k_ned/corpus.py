@@ -1,7 +1,7 @@
 """The KB as K-NED reads it: each entity's words, word vectors, and links between entities."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -19,7 +19,7 @@ from kblink.models.k_ned.arrays import Arrays, bags
 from kblink.models.k_ned.mentions import Mention
 from kblink.settings.resolve import Settings
 from kblink.text.normal_forms import without_qualifier
-from kblink.text.tokens import lemmas
+from kblink.text.tokens import FUNCTION_LEMMAS, lemmas
 
 UNKNOWN = 1
 """The id of a word that is not in the vocabulary. 0 is padding."""
@@ -32,7 +32,7 @@ _NAME_WORDS = 8
 _ENTITY_WORDS = 128
 _MOST_LINKS = 200
 _ENOUGH_TEXTS = 1000
-"""With fewer, function words are ignored: even "the" may be rare by chance."""
+"""With fewer, English function words are ignored: even "the" may be rare by chance."""
 
 
 @dataclass(frozen=True)
@@ -120,9 +120,10 @@ def word2vec(
 
 
 def inverse_document_frequencies(
-    sentences: Sequence[Sequence[str]], vocabulary: list[str], ignored: Collection[str]
+    sentences: Sequence[Sequence[str]], vocabulary: list[str]
 ) -> np.ndarray:
     counts = Counter(chain.from_iterable(map(set, sentences)))
+    ignored = FUNCTION_LEMMAS if len(sentences) < _ENOUGH_TEXTS else frozenset()
     documents = np.array(
         [counts[w] if w[:1].isalnum() and w not in ignored else np.inf for w in vocabulary]
     )
@@ -134,16 +135,13 @@ def build_corpus(
     sentences: Sequence[Sequence[str]],
     named: Sequence[Sequence[int]],
     labelled: np.ndarray,
-    function_words: Collection[str],
     settings: Settings,
 ) -> tuple[list[str], Corpus]:
     """The vocabulary and the corpus. `sentences` are each entity's text, then any others."""
     counts = Counter(chain.from_iterable(sentences))
     vocabulary = ["<padding>", "<unknown>", *(word for word, _ in counts.most_common(_MOST_WORDS))]
     number = {word: number for number, word in enumerate(vocabulary)}
-    ignored = function_words if len(sentences) < _ENOUGH_TEXTS else ()
-    idf = inverse_document_frequencies(sentences, vocabulary, ignored)
-    size = settings.linking.dimensions
+    idf, size = inverse_document_frequencies(sentences, vocabulary), settings.linking.dimensions
     if settings.linking.word2vec:
         word_vectors = word2vec(sentences, vocabulary, size, settings.seed)
     else:
