@@ -101,6 +101,7 @@ def _summarise(workspace: "Workspace", kb: str) -> None:
     """Print the live release's main metrics, and where its report is."""
     import polars as pl
 
+    from kblink.settings.resolve import TASK_MODELS
     from kblink.workspace.releases import REPORT_PAGE, live_release
     from kblink.workspace.store import Output
 
@@ -118,10 +119,10 @@ def _summarise(workspace: "Workspace", kb: str) -> None:
             table = shown.with_columns(pl.col("value").cast(pl.Decimal(4, 3), strict=False))
             table = table.pivot("metric", values="value")
             print_table(table.columns, table.rows())
-    for task, model in (("map", "mapper"), ("link", "k_ned")):
+    hint = "" if settings.dev else " Labelled rows, added with --dev, do it best."
+    for task, model in TASK_MODELS.items():
         if model in outputs:
             basis = Output.load(outputs[model]).summary.facts["calibrated on"]
-            hint = "" if settings.dev else " Labelled rows, added with --dev, do it best."
             say(f"`{task}` is calibrated on {basis}.{hint}")
     page = escaped(str(store.folder / REPORT_PAGE))
     print(f"Release {live.release_id} of {kb} is live. Report: {page}")

@@ -23,7 +23,7 @@ from kblink.kb.entities import Entities
 from kblink.kb.texts import NAMES
 from kblink.models.k_ned.mentions import Mention
 from kblink.results import HYBRID, Assertion, Link, Match, Query
-from kblink.settings.resolve import Task
+from kblink.settings.resolve import TASK_MODELS, Task
 from kblink.text.abbreviations import expand_abbreviations
 from kblink.text.assertion import Asserted, AssertionReader
 from kblink.text.spans import Span
@@ -42,7 +42,6 @@ _IN_DOUBT = 0.5
 _LARGE_KB = 200_000
 _LINKED_TOGETHER = CACHED_TEXTS // 2
 """So that a text's tokens are still cached when its assertions are read."""
-_MODELS: dict[Task, str] = {"map": "mapper", "link": "k_ned"}
 
 
 def load_engine(
@@ -72,7 +71,7 @@ class Engine:
 
     def __post_init__(self) -> None:
         self.release = self.folder.name if self.folder else ""
-        self.tasks = [task for task, asset in _MODELS.items() if asset in self.outputs]
+        self.tasks = [task for task, asset in TASK_MODELS.items() if asset in self.outputs]
         self._lock = threading.RLock()
 
     def map(

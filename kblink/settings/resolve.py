@@ -17,6 +17,8 @@ from kblink.settings.section import Section
 from kblink.settings.studies import Studies
 
 Task = Literal["map", "link"]
+TASK_MODELS: dict[Task, str] = {"map": "mapper", "link": "k_ned"}
+"""The asset that holds each task's trained model."""
 _S = TypeVar("_S", bound=Section)
 
 
